@@ -1,0 +1,1 @@
+"""evalrun runs LLM and agent evals as Kubernetes resources."""

@@ -1,0 +1,1 @@
+"""A thin Kubernetes client that speaks plain dicts."""

@@ -1,0 +1,184 @@
+"""The parts of a run's spec that say what is under test, and how it is run."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalrun.api.base import Json, KeyReference, Model, RelativePath, Rule, Seconds, Text, Variable, Word, count_of
+from evalrun.api.limits import MAX_SHARDS, MAX_TRIALS
+from evalrun.api.routing import ProviderOptions, RequestOptions
+
+RunnerType = Literal["chat", "cli", "claude-code", "codex"]
+Argv = Annotated[list[Text], Field(min_length=1, max_length=128)]
+Tools = Annotated[list[Annotated[str, Field(min_length=1, max_length=1024)]], Field(max_length=256)]
+
+_PROVIDER_KEY = (
+    "^(EVAL_JUDGE_)?((ANTHROPIC|OPENAI|OPENROUTER|LITELLM|CODEX)_(API_KEY|AUTH_TOKEN|ADMIN_KEY|MANAGEMENT_KEY)"
+    "|CLAUDE_CODE_OAUTH_TOKEN|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK))$"
+)
+
+
+def _only_for(field: str, *types: RunnerType) -> Rule:
+    return Rule(
+        f"!has(self.{field}) || self.type in {list(types)}",
+        f"{field} is only for the {' and '.join(types)} runner{'s' if len(types) > 1 else ''}; remove it",
+    )
+
+
+class Permissions(Model):
+    allow: Tools = []
+    """Tools that the agent may use without asking, such as `Bash(git *)`."""
+    deny: Tools = []
+    """Tools that the agent may not use."""
+
+
+class Runner(Model):
+    type: RunnerType
+    """`chat` makes one model call, `cli` runs any program, and `claude-code` and `codex` run those agents."""
+    image: Annotated[str, Field(max_length=512, pattern=r"^\S+$")] | None = None
+    """The image for the agent and for judges that run code. It needs python3 3.9 or later. Unset, evalrun's own."""
+    transport: Literal["direct", "metered"] = "direct"
+    """With `metered`, the agent holds no provider key, and calls through a gateway that books each request."""
+    command: Argv | None = None
+    """The program and its arguments, which may hold `{placeholders}`. It starts in the trial's workspace."""
+    system_prompt: Text | None = None
+    """The system prompt for `chat`; for an agent, an addition to its own."""
+    options: RequestOptions = Field(default_factory=RequestOptions)
+    """Options of the `chat` runner's request."""
+    provider_options: ProviderOptions | None = None
+    """OpenRouter's options for the `chat` runner's request."""
+    api_key_env: Variable | None = None
+    """The entry of `credentials.secretRef` that holds the key, in place of the provider's usual one."""
+    effort: Word | None = None
+    """The agent's reasoning effort, such as `low` or `high`."""
+    permission_mode: Literal["default", "acceptEdits", "plan", "dontAsk", "bypassPermissions"] | None = None
+    """What the agent may do without asking. Unset, `dontAsk` where `permissions.allow` is given, else anything."""
+    permissions: Permissions = Field(default_factory=Permissions)
+    """Claude Code's tool rules."""
+    plugin_dirs: Annotated[list[RelativePath], Field(max_length=32)] = []
+    """Folders of the source that hold plugins."""
+    settings: Json = {}
+    """Claude Code's settings, or Codex's configuration."""
+    auto_answer: bool = False
+    """Have `models.hook` answer the agent's questions, from the case's input and answers.yaml."""
+
+    rules = (
+        Rule("self.type != 'cli' || has(self.command)", "command is required for the cli runner"),
+        Rule(
+            "!(self.type in ['claude-code', 'codex']) || has(self.image)",
+            "image is required for claude-code and codex: build the Containerfile's agent target, and name it here",
+            cluster_only=True,
+        ),
+        Rule(
+            "self.type != 'chat' || !has(self.transport) || self.transport == 'direct'",
+            "transport: metered is for agents; the chat runner's calls are booked already, so remove it",
+        ),
+        _only_for("command", "cli"),
+        _only_for("options", "chat"),
+        _only_for("providerOptions", "chat"),
+        _only_for("effort", "cli", "claude-code", "codex"),
+        _only_for("permissionMode", "claude-code", "codex"),
+        _only_for("permissions", "claude-code"),
+        _only_for("pluginDirs", "claude-code", "codex"),
+        _only_for("settings", "claude-code", "codex"),
+        _only_for("autoAnswer", "claude-code"),
+    )
+
+
+class EnvVar(Model):
+    name: Variable
+    """The variable's name."""
+    value: Annotated[str, Field(max_length=32_768)] | None = None
+    """Its value, taken as typed."""
+    secret_key_ref: KeyReference | None = None
+    """A Secret's entry that holds its value."""
+
+    rules = (
+        Rule(f"{count_of('value', 'secretKeyRef')} == 1", "set exactly one of value and secretKeyRef"),
+        Rule(
+            f"!has(self.value) || self.value == '' || !self.name.matches('{_PROVIDER_KEY}')",
+            "a provider key does not belong in a manifest; put it in the Secret of credentials.secretRef",
+            naming="self.name",
+        ),
+        Rule(
+            "!self.name.startsWith('EVAL_JUDGE_') && self.name != 'OPENROUTER_MANAGEMENT_KEY'",
+            "the agent may not have a judge's or a management variable",
+            naming="self.name",
+        ),
+    )
+
+
+class Task(Model):
+    skill: Word | None = None
+    """The skill to invoke, as `name` or `plugin:name`."""
+    prompt: Text | None = None
+    """The prompt: a template with `{field}` and `{field?}`, or Jinja2 over `input`."""
+    arguments: Text | None = None
+    """The skill's arguments: a template like `prompt`."""
+
+
+class Step(Task):
+    id: Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9][-\w]*$")]
+    """The step's name. Later templates read its result as `steps.ID`."""
+    timeout_seconds: Seconds | None = None
+    """How long this step may take, within the trial's own limit."""
+    on_failure: Literal["fail", "continue"] = "fail"
+    """Whether later steps run when this one fails."""
+
+    rules = (Rule(f"{count_of('skill', 'prompt')} == 1", "set exactly one of skill and prompt"),)
+
+
+class Execution(Task):
+    steps: Annotated[list[Step], Field(max_length=32)] = []
+    """Several invocations in one workspace, in place of `skill` or `prompt`."""
+    env: Annotated[list[EnvVar], Field(max_length=128)] = []
+    """More variables for the agent and its hooks."""
+    repeats: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 1
+    """Trials for each case."""
+    shards: Annotated[int, Field(ge=1, le=MAX_SHARDS)] = 1
+    """Pods that share the trials."""
+    concurrency: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Trials at once in each pod. Unset, 16 for `chat` and 1 for agents."""
+    isolation: Literal["process", "pod"] = "process"
+    """With `pod`, each trial has a pod of its own, and `shards` times `concurrency` of them run at once."""
+    timeout_seconds: Seconds = 3600
+    """How long the agent may take in one trial."""
+    deadline_seconds: Seconds = 86_400
+    """How long the run may take. Time queued or suspended does not count."""
+    start_deadline_seconds: Seconds = 600
+    """How long the run waits for a Secret, plan, budget, endpoint or pod."""
+    max_attempts: Annotated[int, Field(ge=1, le=10)] = 3
+    """Attempts after a fault that is not the agent's, before the trial is left unscored."""
+
+    rules = (
+        Rule(f"{count_of('skill', 'prompt', 'steps')} <= 1", "set only one of skill, prompt and steps"),
+        Rule(
+            "!has(self.steps) || self.steps.all(a, self.steps.exists_one(b, a.id == b.id))",
+            "two steps have the same id",
+        ),
+    )
+
+
+class Hook(Model):
+    command: Text
+    """A shell command. It reads the case from `CASE_*` variables."""
+    timeout_seconds: Seconds = 120
+    """How long it may take."""
+    on_failure: Literal["fail", "continue"] = "fail"
+    """Whether the trial goes on when it fails."""
+    condition: Text | None = None
+    """A shell command. The hook runs only when this exits 0."""
+
+
+class Hooks(Model):
+    before_all: Annotated[list[Hook], Field(max_length=16)] = []
+    """Run once in each pod, before its first trial."""
+    before_each: Annotated[list[Hook], Field(max_length=16)] = []
+    """Run before the agent, in each trial."""
+    after_each: Annotated[list[Hook], Field(max_length=16)] = []
+    """Run after the agent and before its outputs are collected, in each trial."""
+
+
+class Output(Model):
+    path: RelativePath
+    """A file or folder of the workspace, which judges get in `outputs["files"]`."""

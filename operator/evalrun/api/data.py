@@ -1,0 +1,93 @@
+"""The parts of a run's spec that say where cases come from, and where results go."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from evalrun.api.base import Address, Json, Model, Name, Reference, RelativePath, Rule, Word, count_of
+from evalrun.api.limits import MAX_TRIALS
+
+Paths = Annotated[list[RelativePath], Field(max_length=128)]
+
+
+class Volume(Model):
+    claim_name: Name
+    """A PersistentVolumeClaim in the run's namespace."""
+    sub_path: RelativePath | None = None
+    """A folder of that volume, in place of its root."""
+
+
+class GitSource(Model):
+    url: Annotated[str, Field(max_length=1024, pattern=r"^((https?|ssh|git)://[^-\s]|\w[-\w.]*@\w[-\w.]*:)\S+$")]
+    """The repository, over HTTPS or SSH."""
+    revision: Annotated[str, Field(max_length=256, pattern=r"^[^-\s:][^\s:]*$")] | None = None
+    """A branch, tag or commit. Unset, the default branch."""
+    secret_ref: Reference | None = None
+    """A Secret with `token` (or `username` and `password`), or with `ssh-privatekey` and `known_hosts`."""
+
+    rules = (
+        Rule(
+            "!self.url.matches('^https?://[^/]*@')",
+            "url must not hold a user or token; put them in a Secret, and name it in secretRef",
+        ),
+    )
+
+
+class Source(Model):
+    config_map: Reference | None = None
+    """A ConfigMap whose entries are the files."""
+    volume: Volume | None = None
+    """A volume that holds the files."""
+    git: GitSource | None = None
+    """A git repository that holds the files."""
+    include: Paths | None = None
+    """What each workspace gets from the source. Unset: scripts, skills, .claude, CLAUDE.md and .context."""
+
+    rules = (Rule(f"{count_of('configMap', 'volume', 'git')} <= 1", "set only one of configMap, volume and git"),)
+
+
+class InlineCase(Model):
+    id: Word | None = None
+    """The case's name. Unset, its number."""
+    input: dict[str, str]
+    """The fields that templates read. Quote a value that looks like a number or a boolean."""
+    annotations: Json = {}
+    """What only judges see, such as the reference answer."""
+
+
+class CaseWorkspace(Model):
+    files: Paths = []
+    """Files and folders of each case's folder that its workspace gets."""
+
+
+class Dataset(Model):
+    cases: Annotated[list[InlineCase], Field(min_length=1, max_length=MAX_TRIALS)] | None = None
+    """The cases themselves."""
+    path: RelativePath | None = None
+    """A folder of case folders, or a .jsonl, .json, .yaml or .csv file, in the source."""
+    case_ids: Annotated[list[Word], Field(min_length=1, max_length=MAX_TRIALS)] | None = None
+    """Run only these cases."""
+    limit: Annotated[int, Field(ge=1)] | None = None
+    """Run only the first cases."""
+    workspace: CaseWorkspace = Field(default_factory=CaseWorkspace)
+    """What the agent gets from a case's folder, beside its input."""
+
+    rules = (Rule(f"{count_of('cases', 'path')} == 1", "set exactly one of cases and path"),)
+
+
+class Bucket(Model):
+    url: Annotated[str, Field(max_length=512, pattern=r"^s3://[a-z0-9][-a-z0-9.]+(/[-\w./=]*)?$")]
+    """The bucket and a prefix, as `s3://bucket/prefix`."""
+    endpoint: Address | None = None
+    """The address of a server other than AWS. The Secret's `AWS_ENDPOINT_URL` does the same."""
+    secret_ref: Reference | None = None
+    """A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Unset, the pod's cloud identity is used."""
+
+
+class Results(Model):
+    volume: Volume | None = None
+    """Store the run directory on this volume."""
+    s3: Bucket | None = None
+    """Store the run directory in this bucket."""
+
+    rules = (Rule(f"{count_of('volume', 's3')} == 1", "set exactly one of volume and s3"),)

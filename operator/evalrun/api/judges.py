@@ -1,0 +1,150 @@
+"""The parts of a run's spec that say how trials are scored and gated."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalrun.api.agent import Argv, Tools
+from evalrun.api.base import Dollars, Json, Model, RelativePath, Rule, Seconds, Share, Text, Variable, Word, count_of
+from evalrun.api.routing import ProviderOptions, RequestOptions
+
+JudgeKind = Literal["builtin", "check", "module", "command", "model", "agent", "pairwise"]
+
+MODEL_BUILTINS = frozenset({"output_completeness", "no_harmful_content"})
+_CODE = count_of("builtin", "check", "module", "command")
+_PROMPTS = count_of("prompt", "promptFile", "rubric")
+_IS_PAIRWISE = "(has(self.pairwise) && self.pairwise)"
+
+
+class AgentJudge(Model):
+    allowed_tools: Tools = []
+    """What the judging agent may use. Unset, it may read and search the files."""
+    denied_tools: Tools = []
+    """What it may not use."""
+    max_usd: Dollars = 2
+    """The most that one verdict may cost, by the agent's own count."""
+
+
+class Judge(Model):
+    name: Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9][-\w.]*$")]
+    """The judge's name, in thresholds and in status."""
+    description: Text | None = None
+    """What the judge is for. It has no effect on a score."""
+    builtin: Word | None = None
+    """A judge that comes with evalrun, such as `cost_budget`."""
+    check: Text | None = None
+    """The body of a Python function of `outputs` and `arguments`, which returns a value and a rationale."""
+    module: Annotated[str, Field(max_length=256, pattern=r"^[-\w.]+$")] | None = None
+    """A Python module of the source, which holds `function`."""
+    function: Variable | None = None
+    """The function of `module` that judges."""
+    command: Argv | None = None
+    """A program that runs in a copy of the workspace. Exit 0 passes."""
+    prompt: Text | None = None
+    """A model judge's prompt, as a Jinja2 template."""
+    prompt_file: RelativePath | None = None
+    """A file of the source that holds the prompt."""
+    rubric: Text | None = None
+    """A criterion that a model judge holds the conversation to."""
+    agent: AgentJudge | None = None
+    """Have an agent judge, with the trial's files before it."""
+    pairwise: bool = False
+    """Compare each trial with the baseline's, asked both ways round."""
+    if_: Text | None = None
+    """A Python expression of `annotations` and `outputs`. Where it is false, the trial is skipped."""
+    arguments: Json = {}
+    """Values for the judge's code or template."""
+    context: Annotated[list[RelativePath], Field(max_length=32)] = []
+    """Files of the source that a model judge is shown."""
+    feedback_type: Literal["bool", "int", "float"] | None = None
+    """The kind of verdict. Unset, a model judge gives a number."""
+    score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    """The worst and the best score. A verdict outside them is an error."""
+    samples: Annotated[int, Field(ge=1, le=15)] = 1
+    """How often a model judge is asked. The low median, or the strict majority, counts."""
+    model: Word | None = None
+    """The judge's model, in place of `models.judge`."""
+    api_key_env: Variable | None = None
+    """The Secret's entry that holds this judge's key, in place of the provider's usual one."""
+    options: RequestOptions | None = None
+    """Options of a model judge's request."""
+    provider_options: ProviderOptions | None = None
+    """Options of an `openrouter:/` judge's request."""
+    timeout_seconds: Seconds | None = None
+    """How long one verdict may take. Unset, 60 for Python, 300 for a model or command, and 600 for an agent."""
+
+    rules = (
+        Rule(
+            f"{_CODE} + {_PROMPTS} == 1 || ({_IS_PAIRWISE} && {_CODE} + {_PROMPTS} == 0)",
+            "set exactly one of builtin, check, module, command, prompt, promptFile and rubric",
+            naming="self.name",
+        ),
+        Rule(
+            f"{_CODE} + (has(self.agent) ? 1 : 0) + ({_IS_PAIRWISE} ? 1 : 0) <= 1",
+            "agent and pairwise each go with a prompt, and not with one another",
+            naming="self.name",
+        ),
+        Rule("has(self.module) == has(self.function)", "module and function go together", naming="self.name"),
+        Rule(
+            f"{count_of('check', 'module', 'command')} == 0 || "
+            f"{count_of('model', 'apiKeyEnv', 'options', 'providerOptions', 'samples', 'context')} == 0",
+            "model, apiKeyEnv, options, providerOptions, samples and context are only for judges that call a model",
+            naming="self.name",
+        ),
+        Rule(
+            "!has(self.scoreRange) || self.scoreRange[0] < self.scoreRange[1]",
+            "scoreRange goes from the worst score up to the best, as in [1, 5]",
+            naming="self.name",
+        ),
+        Rule(
+            "!has(self.scoreRange) || !(has(self.command) || "
+            f"{_IS_PAIRWISE} || (has(self.feedbackType) && self.feedbackType == 'bool'))",
+            "a boolean, command or pairwise judge takes no scoreRange",
+            naming="self.name",
+        ),
+    )
+
+    @property
+    def kind(self) -> JudgeKind:
+        kinds: dict[JudgeKind, object] = {
+            "builtin": self.builtin,
+            "check": self.check,
+            "module": self.module,
+            "command": self.command,
+            "agent": self.agent,
+            "pairwise": self.pairwise or None,
+        }
+        return next((kind for kind, value in kinds.items() if value is not None), "model")
+
+    @property
+    def builtin_name(self) -> str | None:
+        """The builtin without its category: `efficiency/cost_budget` is `cost_budget`."""
+        return self.builtin and self.builtin.rpartition("/")[2]
+
+    @property
+    def calls_model(self) -> bool:
+        return self.kind in ("model", "agent", "pairwise") or self.builtin_name in MODEL_BUILTINS
+
+    @property
+    def needs_verifier(self) -> bool:
+        return self.kind in ("check", "module", "command") or self.if_ is not None
+
+
+class Threshold(Model):
+    min_mean: float | None = None
+    """The lowest mean score that passes. On a boolean judge, the same as `minPassRate`."""
+    min_pass_rate: Share | None = None
+    """The lowest share of passing trials that passes."""
+    min_win_rate: Share | None = None
+    """The lowest share of wins over the baseline that passes. A tie is half a win."""
+    max_drop: Annotated[float, Field(ge=0)] | None = None
+    """How far the mean or pass rate may fall below the baseline's."""
+    max_error_rate: Share | None = None
+    """The share of unscored trials that is left out of the gate. With more than that, it cannot pass."""
+
+    rules = (
+        Rule(
+            f"{count_of('minMean', 'minPassRate', 'minWinRate', 'maxDrop', 'maxErrorRate')} > 0",
+            "set minMean, minPassRate, minWinRate, maxDrop or maxErrorRate",
+        ),
+    )

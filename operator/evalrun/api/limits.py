@@ -1,0 +1,13 @@
+"""The stated limits. Past one of them, a run is refused by the limit's name."""
+
+MIB = 1 << 20
+
+MAX_TRIALS = 50_000
+MAX_SHARDS = 500
+MAX_ISOLATED_TRIALS = 5_000
+"""With a pod and a page for each trial, the API server is what gives way."""
+MAX_JUDGES = 32
+MAX_OUTPUT_BYTES = 64 * MIB
+MAX_PAGE_BYTES_PER_RUN = 32 * MIB
+MAX_FAILURES = 10
+MAX_MESSAGE_LENGTH = 2_000

@@ -1,0 +1,57 @@
+"""How a request to a model is shaped and, on OpenRouter, where it may be served."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalrun.api.base import Model, Share, Word
+
+Slugs = Annotated[list[Word], Field(min_length=1, max_length=64)]
+Quantization = Literal["int4", "int8", "fp4", "fp6", "fp8", "fp16", "bf16", "fp32", "unknown"]
+
+
+class Routing(Model):
+    only: Slugs | None = None
+    """The only OpenRouter providers that may serve the model. This pins it."""
+    order: Slugs | None = None
+    """Providers to try first. With `allowFallbacks: false`, this pins the model to them."""
+    ignore: Slugs | None = None
+    """Providers that must not serve the model."""
+    allow_fallbacks: bool | None = None
+    """Whether providers outside `order` may serve the model."""
+    quantizations: Annotated[list[Quantization], Field(min_length=1, max_length=9)] | None = None
+    """The only quantizations that may serve the model."""
+    require_parameters: bool | None = None
+    """Use only providers that support every parameter of the request."""
+    sort: Literal["price", "throughput", "latency"] | None = None
+    """What to choose among providers by."""
+    data_collection: Literal["allow", "deny"] | None = None
+    """Whether providers that store requests may be used."""
+    zdr: bool | None = None
+    """Use only endpoints with zero data retention."""
+    max_price: Annotated[dict[str, float], Field(max_length=8)] | None = None
+    """The most to pay, in USD a million tokens, by `prompt` and `completion`."""
+
+
+class ProviderOptions(Model):
+    routing: Routing | None = None
+    """Which of OpenRouter's providers may serve the request."""
+    fallbacks: Annotated[list[Word], Field(max_length=3)] = []
+    """Models that OpenRouter may use when this one is unavailable."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The most tokens in a reply."""
+
+
+class RequestOptions(Model):
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """The sampling temperature. Unset, the provider's default holds."""
+    top_p: Share | None = None
+    """The share of probability to sample from."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """The most tokens in a reply."""
+    reasoning_effort: Word | None = None
+    """How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic."""
+    seed: int | None = None
+    """The sampling seed. Not for Anthropic."""
+    stop: Annotated[list[Word], Field(max_length=4)] = []
+    """Texts at which the reply ends."""

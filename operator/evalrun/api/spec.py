@@ -1,0 +1,219 @@
+"""The spec of an EvalRun."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from evalrun.api.agent import Execution, Hooks, Output, Runner
+from evalrun.api.base import Address, Dollars, KeyReference, Model, Name, Reference, Rule, Word, count_of
+from evalrun.api.data import Dataset, Results, Source
+from evalrun.api.judges import Judge, Threshold
+from evalrun.api.limits import MAX_JUDGES, MAX_TRIALS
+from evalrun.api.pod import Pod
+
+Rate = Annotated[float, Field(ge=0)]
+
+_HAS_SOURCE = f"has(self.source) && {count_of('source.configMap', 'source.volume', 'source.git')} > 0"
+_PAIRWISE = "has(j.pairwise) && j.pairwise"
+_BEDROCK_ID = "^(anthropic:/+)?(arn:aws|([a-z-]+[.])?anthropic[.]claude)"
+
+
+def _kept_from_agent(path: str) -> Rule:
+    parts = path.split(".")
+    present = " && ".join(f"has(self.{'.'.join(parts[: end + 1])})" for end in range(len(parts)))
+    return Rule(
+        f"!(has(self.credentials) && has(self.credentials.secretRef) && {present}) || "
+        f"self.credentials.secretRef.name != self.{path}.name",
+        f"the agent can read credentials.secretRef, so {path} needs a Secret of its own",
+    )
+
+
+def _for_each_threshold(test: str, message: str) -> Rule:
+    """`test` sees the judge's name as `name`."""
+    return Rule(
+        f"!has(self.thresholds) || self.thresholds.all(name, {test})",
+        message,
+        naming=f"self.thresholds.filter(name, !({test}))[0]",
+    )
+
+
+class PlanReference(Model):
+    name: Name
+    """The ProviderPlan's name."""
+    namespace: Name | None = None
+    """Its namespace. Unset, the run's own."""
+
+
+class Models(Model):
+    skill: Word
+    """The model under test, as `[provider:/]id`."""
+    subagent: Word | None = None
+    """The model of the agent's subagents. Unset, the skill's."""
+    hook: Word | None = None
+    """The model that answers the agent's questions."""
+    judge: Word | None = None
+    """The model of judges that name none. Unset, `EVAL_JUDGE_MODEL` from the Secrets."""
+
+
+class Endpoint(Model):
+    base_url: Address
+    """The provider's address. The run waits until it answers."""
+
+
+class Endpoints(Model):
+    skill: Endpoint | None = None
+    """Where the model under test is served. It never applies to a judge."""
+    judge: Endpoint | None = None
+    """Where the judges' models are served."""
+
+
+class Credentials(Model):
+    secret_ref: Reference | None = None
+    """A Secret of variables, such as `ANTHROPIC_API_KEY`, for the model under test. Judges fall back on it."""
+    judge_secret_ref: Reference | None = None
+    """A Secret of variables for judges alone. The agent never sees it."""
+    gcp_secret_ref: KeyReference | None = None
+    """A Google service account key, for Vertex."""
+
+
+class Budget(Model):
+    run_usd: Dollars | None = None
+    """The most that the agent may spend, over all trials."""
+    judge_usd: Dollars | None = None
+    """The most that judges may spend, over all trials."""
+    trial_usd: Dollars | None = None
+    """The most that the agent may spend in one trial."""
+    allow_estimate: bool = False
+    """Where nothing else prices a call, take an estimate and label it so."""
+
+
+class Price(Model):
+    input_per_mtok: Rate
+    """USD for a million input tokens."""
+    output_per_mtok: Rate
+    """USD for a million output tokens."""
+    cache_read_per_mtok: Rate | None = None
+    """USD for a million tokens read from the provider's cache."""
+    cache_write_per_mtok: Rate | None = None
+    """USD for a million tokens written to the provider's cache."""
+
+
+class EarlierRun(Model):
+    run_ref: Reference
+    """An EvalRun in the same namespace. If it has not finished, it is waited for."""
+
+
+class RunSpec(Model):
+    models: Models
+    """The model of each role."""
+    runner: Runner
+    """What takes a case and produces a result."""
+    dataset: Dataset
+    """The cases."""
+    judges: Annotated[list[Judge], Field(min_length=1, max_length=MAX_JUDGES)]
+    """What scores each trial."""
+    thresholds: Annotated[dict[str, Threshold], Field(max_length=MAX_JUDGES)] = {}
+    """The gates, by judge. The run succeeds when all of them pass."""
+    execution: Execution = Field(default_factory=Execution)
+    """What the runner is asked, how often, and how many at once."""
+    credentials: Credentials = Field(default_factory=Credentials)
+    """The Secrets that hold provider keys."""
+    endpoints: Endpoints = Field(default_factory=Endpoints)
+    """Provider addresses that are no secret."""
+    plan_ref: PlanReference | None = None
+    """The ProviderPlan for an `openrouter:/` model under test."""
+    source: Source = Field(default_factory=Source)
+    """Where the dataset, skills and judge files are."""
+    hooks: Hooks = Field(default_factory=Hooks)
+    """Commands that run around the agent, with its rights."""
+    outputs: Annotated[list[Output], Field(max_length=64)] = []
+    """What is collected from the workspace."""
+    budget: Budget = Field(default_factory=Budget)
+    """Caps on spend, which all shards share."""
+    prices: Annotated[dict[str, Price], Field(max_length=64)] = {}
+    """Prices by model id, for replies that carry no bill."""
+    baseline: EarlierRun | None = None
+    """The run that `maxDrop` and pairwise judges compare with."""
+    reuse: EarlierRun | None = None
+    """A run whose agent results, and whose verdicts from unchanged judges, are taken and not paid for again."""
+    results: Results | None = None
+    """Where each trial's whole outputs are stored. Unset, only pages are kept, with long text cut."""
+    pod: Pod = Field(default_factory=Pod)
+    """How the pods are scheduled and sized."""
+    queue_name: Name | None = None
+    """A Kueue LocalQueue that admits the Job."""
+    ttl_seconds_after_finished: Annotated[int, Field(ge=0)] | None = None
+    """Delete the run and its pages this long after it ends. A GitOps tool would then apply it again."""
+    suspend: bool = False
+    """Stop the pods and keep the stored trials. Set it back to go on."""
+    cancel: bool = False
+    """End the run, with its scores and cost so far. This cannot be undone."""
+
+    rules = (
+        Rule(
+            "self.judges.all(a, self.judges.exists_one(b, a.name == b.name))",
+            "two judges have the same name",
+            naming="self.judges.filter(a, !self.judges.exists_one(b, a.name == b.name))[0].name",
+        ),
+        _for_each_threshold("self.judges.exists(j, j.name == name)", "thresholds names a judge that is not in judges"),
+        _for_each_threshold(
+            "!has(self.thresholds[name].maxDrop) || has(self.baseline)", "maxDrop needs baseline.runRef"
+        ),
+        _for_each_threshold(
+            f"!has(self.thresholds[name].minWinRate) || self.judges.all(j, j.name != name || {_PAIRWISE})",
+            "minWinRate is only for a pairwise judge",
+        ),
+        _for_each_threshold(
+            f"!has(self.thresholds[name].maxDrop) || self.judges.all(j, j.name != name || !({_PAIRWISE}))",
+            "a pairwise judge compares with the baseline already; use minWinRate in place of maxDrop",
+        ),
+        _for_each_threshold(
+            "!has(self.thresholds[name].minPassRate) || self.judges.all(j, j.name != name || !(has(j.scoreRange) || "
+            f"{count_of('prompt', 'promptFile', 'rubric').replace('self.', 'j.')} > 0 "
+            "&& !(has(j.feedbackType) && j.feedbackType == 'bool')))",
+            "minPassRate needs a boolean judge; set feedbackType: bool on it, or use minMean",
+        ),
+        Rule(f"has(self.baseline) || !self.judges.exists(j, {_PAIRWISE})", "a pairwise judge needs baseline.runRef"),
+        Rule(
+            "self.runner.type != 'chat' || (has(self.execution) && has(self.execution.prompt))",
+            "execution.prompt is required for the chat runner",
+        ),
+        Rule(
+            "self.runner.type != 'chat' || !(has(self.hooks) || has(self.outputs) || "
+            "(has(self.execution) && has(self.execution.env)) || "
+            "self.judges.exists(j, has(j.command)))",
+            "the chat runner has no workspace; remove hooks, outputs, execution.env and command judges",
+        ),
+        Rule(
+            "!(self.runner.type in ['claude-code', 'codex']) || (has(self.execution) && "
+            f"{count_of('execution.skill', 'execution.prompt', 'execution.steps')} > 0)",
+            "execution needs skill, prompt or steps",
+        ),
+        Rule(
+            "!has(self.runner.transport) || self.runner.transport != 'metered' || "
+            f"!self.models.skill.matches('{_BEDROCK_ID}')",
+            "Bedrock cannot be metered yet; use runner.transport: direct",
+        ),
+        Rule(
+            "!has(self.dataset.cases) || !has(self.execution) || !has(self.execution.repeats) || "
+            "has(self.dataset.limit) || has(self.dataset.caseIds) || "
+            f"size(self.dataset.cases) * self.execution.repeats <= {MAX_TRIALS}",
+            f"cases times execution.repeats is past the limit of {MAX_TRIALS:,} trials a run",
+        ),
+        Rule(
+            f"({_HAS_SOURCE}) || !(has(self.dataset.path) || has(self.runner.pluginDirs) || "
+            "self.judges.exists(j, has(j.promptFile) || has(j.module) || has(j.context)))",
+            "dataset.path, pluginDirs, promptFile, module and context name files; set source.configMap, volume or git",
+            cluster_only=True,
+        ),
+        _kept_from_agent("credentials.judgeSecretRef"),
+        _kept_from_agent("source.git.secretRef"),
+        _kept_from_agent("results.s3.secretRef"),
+    )
+
+    @property
+    def concurrency(self) -> int:
+        """Trials at once in one pod."""
+        if self.execution.isolation == "pod":
+            return 1
+        return self.execution.concurrency or (16 if self.runner.type == "chat" else 1)

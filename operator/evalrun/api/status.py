@@ -1,0 +1,252 @@
+"""The status of an EvalRun. It is bounded, whatever the run's size."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from evalrun.api.base import Model
+from evalrun.api.reasons import Outcome, Phase
+
+Gate = Literal["passed", "failed", "inconclusive"]
+Isolation = Literal["pod", "sequential", "landlock", "shared"]
+
+
+class Observed(Model):
+    """What evalrun reports. An older reader passes over fields that a newer writer added."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class Condition(Observed):
+    type: str
+    """Ready, Reconciling, Finished or Stalled."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """Why, in one word."""
+    message: str
+    """Why, and what to do about it."""
+    observed_generation: int
+    """The generation of the spec that this is about."""
+    last_transition_time: datetime
+    """When `status` last changed."""
+
+
+class DatasetStatus(Observed):
+    cases: int
+    """Cases in the run."""
+    digest: str
+    """A hash of those cases."""
+    revision: str | None = None
+    """The git commit of the source."""
+
+
+class TrialCounts(Observed):
+    total: int = 0
+    """Cases times repeats."""
+    completed: int = 0
+    """Trials that are stored."""
+    agent_failed: int = 0
+    """Trials whose agent failed or timed out. They are judged as they stand."""
+    unscored: int = 0
+    """Trials that some judge has no verdict for."""
+    retried: int = 0
+    """Trials that took more than one attempt."""
+    reused: int = 0
+    """Trials whose agent result came from `reuse.runRef`."""
+
+
+class RoleStatus(Observed):
+    role: str
+    """skill, subagent, hook or judge/NAME."""
+    provider: str
+    """Who serves the model."""
+    model: str
+    """The id that is sent."""
+    host: str | None = None
+    """Where calls go."""
+    key_source: str | None = None
+    """Where the key comes from: SECRET/ENTRY, or `per-run`."""
+
+
+class JudgeStatus(Observed):
+    name: str
+    """The judge's name."""
+    scored: int = 0
+    """Trials with a verdict."""
+    unscored: int = 0
+    """Trials left without one."""
+    skipped: int = 0
+    """Trials that `if` left out."""
+    pass_rate: float | None = None
+    """The share of scored trials that passed, for a boolean judge."""
+    mean: float | None = None
+    """The mean score, for a numeric judge."""
+    win_rate: float | None = None
+    """The share of wins over the baseline, for a pairwise judge. A tie is half a win."""
+    interval: list[float] | None = None
+    """The 95% interval of that figure, with repeats clustered by case."""
+    baseline: float | None = None
+    """The baseline's figure."""
+    gate: Gate | None = None
+    """What the judge's threshold made of it."""
+    fingerprint: str | None = None
+    """A hash of how this judge measures."""
+
+    @property
+    def score(self) -> float | None:
+        return next((figure for figure in (self.pass_rate, self.mean, self.win_rate) if figure is not None), None)
+
+
+class Failure(Observed):
+    case: str
+    """The case's id."""
+    repeat: int
+    """Which repeat, from 1."""
+    judge: str | None = None
+    """The judge, unless it was the agent that failed."""
+    message: str
+    """The rationale or the error."""
+
+
+class AgentCost(Observed):
+    usd: float | None = None
+    """What the agent spent. Absent when that is unknown."""
+    source: str
+    """How the figure is known."""
+    confidence: Literal["high", "medium", "low"] | None = None
+    """How well OpenRouter's records bear it out."""
+    coverage: float | None = None
+    """The share of OpenRouter generation ids that were priced."""
+    estimate_usd: float | None = None
+    """The runner's own figure."""
+    key_usage_usd: float | None = None
+    """What OpenRouter counted on the key."""
+    overshoot_usd: float | None = None
+    """How far the spend went past `budget.runUSD`."""
+
+
+class JudgeCost(Observed):
+    usd: float | None = None
+    """The sum of the priced calls. Absent when none could be priced."""
+    requests: int = 0
+    """Calls that may have cost money, retried ones included."""
+    unpriced_requests: int = 0
+    """Those of them with no price."""
+    sources: list[str] = []
+    """How the calls were priced."""
+    overshoot_usd: float | None = None
+    """How far the spend went past `budget.judgeUSD`."""
+
+
+class Cost(Observed):
+    agent: AgentCost
+    """The spend of the model under test."""
+    judge: JudgeCost
+    """The spend of the judges."""
+    lost_attempts: int = 0
+    """Attempts that may have spent and left no figure."""
+    total_source: Literal["complete", "agent-only", "judge-only", "none"]
+    """The sides whose figure is whole."""
+    total_usd: float | None = None
+    """The sum, only when both sides are whole."""
+    reused_usd: float | None = None
+    """What the reused results had cost. It is no part of this run's figures."""
+
+
+class RoutingStatus(Observed):
+    enforcement: str
+    """`audit` or `key-guardrail`."""
+    audited: int = 0
+    """Requests that were held to their model's pins."""
+    violations: int = 0
+    """Those served outside the pins."""
+    unattributed: int = 0
+    """Those whose provider could not be learnt."""
+    served: dict[str, int] = {}
+    """Requests by the provider that served them."""
+
+
+class KeyStatus(Observed):
+    role: Literal["skill", "judge"]
+    """Who spends on the key."""
+    hash: str
+    """OpenRouter's name for the key. It is not the key."""
+    limit_usd: float
+    """The key's cap."""
+    usage_usd: float | None = None
+    """Its settled usage."""
+    expires_at: datetime | None = None
+    """When it stops working, whatever happens."""
+    disabled_at: datetime | None = None
+    """When it was switched off."""
+    revoked_at: datetime | None = None
+    """When it was deleted."""
+
+
+class ResultsStatus(Observed):
+    url: str
+    """The run directory."""
+
+
+class Clock(Observed):
+    active_seconds: float = 0
+    """Time that counts against the deadline, up to `activeSince`."""
+    active_since: datetime | None = None
+    """Since when that time is running."""
+    waiting_since: datetime | None = None
+    """Since when the start deadline is running."""
+
+
+class RunStatus(Observed):
+    observed_generation: int = Field(-1, json_schema_extra={"x-stored-default": True})
+    """The generation of the spec that this status is about."""
+    phase: Phase | None = None
+    """Where the run is. A final phase never changes."""
+    conditions: list[Condition] = []
+    """Ready, and with it Reconciling, Finished and Stalled."""
+    outcome: Outcome | None = None
+    """How the run ends, from the moment that is decided."""
+    start_time: datetime | None = None
+    """When the run's first Job was admitted."""
+    completion_time: datetime | None = None
+    """When the phase became final."""
+    clock: Clock | None = None
+    """The time that counts against the two deadlines."""
+    progress: str | None = None
+    """Completed and total trials, for `kubectl get`."""
+    shards: int | None = None
+    """How many shards wrote pages."""
+    fingerprint: str | None = None
+    """A hash of all that was measured. Keys, prices and names are no part of it."""
+    agent_fingerprint: str | None = None
+    """The same without the judges: what `reuse` must match."""
+    fingerprint_parts: dict[str, str] | None = None
+    """The parts of `agentFingerprint`, to tell which one differs between runs."""
+    dataset: DatasetStatus | None = None
+    """The cases that the run took."""
+    trials: TrialCounts | None = None
+    """How far the run is."""
+    isolation: Isolation | None = None
+    """What kept trials apart."""
+    roles: list[RoleStatus] | None = None
+    """Each role's provider, host and key source, known before any spend."""
+    judges: list[JudgeStatus] | None = None
+    """Each judge's score and gate."""
+    failures: list[Failure] | None = None
+    """The first ten failures."""
+    cost: Cost | None = None
+    """The bill, and how it is known."""
+    routing: RoutingStatus | None = None
+    """The routing audit, under a plan."""
+    keys: list[KeyStatus] | None = None
+    """The keys that were minted for this run."""
+    results: ResultsStatus | None = None
+    """Where the whole outputs are."""
+    warnings: list[str] | None = None
+    """What did not stop the run, but may matter."""
+
+    @property
+    def ready(self) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == "Ready"), None)

@@ -1,0 +1,147 @@
+"""Requests to the API server. Objects go in and out as plain dicts, which are many times cheaper than models."""
+
+import os
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from typing import Literal, Self
+
+import aiohttp
+import orjson
+
+from evalrun.api.base import Json
+from evalrun.kube.resources import Resource
+
+_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=30)
+_CONNECTIONS = 32
+_LIST_PAGE = 100
+
+
+class ApiError(Exception):
+    """The API server refused a request or, with no `status`, could not be reached."""
+
+    def __init__(self, status: int | None, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def conflict(self) -> bool:
+        """The object exists already, or has changed since it was read."""
+        return self.status == HTTPStatus.CONFLICT
+
+    @property
+    def missing(self) -> bool:
+        return self.status == HTTPStatus.NOT_FOUND
+
+    @property
+    def transient(self) -> bool:
+        return self.status is None or self.status == HTTPStatus.TOO_MANY_REQUESTS or self.status >= 500
+
+
+@dataclass(frozen=True)
+class Connection:
+    server: str
+    tls: ssl.SSLContext
+    authorization: Callable[[], str | None]
+    """Asked for each request, since tokens rotate."""
+
+    @classmethod
+    def in_cluster(cls) -> Self:
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        return cls(
+            server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+            tls=ssl.create_default_context(cafile=_ACCOUNT / "ca.crt"),
+            authorization=lambda: f"Bearer {(_ACCOUNT / 'token').read_text()}",
+        )
+
+
+class Kube:
+    """Nothing is retried here: whether a request may be repeated is for its caller to know."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        connector = aiohttp.TCPConnector(ssl=connection.tls, limit=_CONNECTIONS)
+        self._session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Json | None:
+        return await self._unless_missing("GET", resource.path(namespace, name))
+
+    async def list(
+        self, resource: Resource, namespace: str | None, *, labels: str = "", fields: str = ""
+    ) -> AsyncIterator[Json]:
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(_LIST_PAGE)}
+        while True:
+            page = await self._request("GET", resource.path(namespace), query=query)
+            for item in page["items"]:
+                yield item
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def create(self, resource: Resource, body: Json) -> Json:
+        return await self._request("POST", resource.path(body["metadata"]["namespace"]), body)
+
+    async def replace(self, resource: Resource, body: Json, subresource: Literal["", "status"] = "") -> Json:
+        """The body's resourceVersion is the precondition."""
+        metadata = body["metadata"]
+        return await self._request("PUT", resource.path(metadata["namespace"], metadata["name"], subresource), body)
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        patch: "Json | tuple[Json, ...]",
+        subresource: Literal["", "status"] = "",
+    ) -> Json:
+        """A dict is a merge patch, and a tuple a JSON patch."""
+        media_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
+        return await self._request("PATCH", resource.path(namespace, name, subresource), patch, media_type=media_type)
+
+    async def delete(self, resource: Resource, namespace: str, name: str, *, uid: str | None = None) -> None:
+        """Delete an object, and in the background what it owns. One that is gone already is no error."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        await self._unless_missing("DELETE", resource.path(namespace, name), options)
+
+    async def _unless_missing(self, method: str, path: str, body: object = None) -> Json | None:
+        try:
+            return await self._request(method, path, body)
+        except ApiError as error:
+            if error.missing:
+                return None
+            raise
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        media_type: str = "application/json",
+    ) -> Json:
+        headers = {"Content-Type": media_type, "Accept-Encoding": "identity", "User-Agent": "evalrun"}
+        if authorization := self._connection.authorization():
+            headers["Authorization"] = authorization
+        data = None if body is None else orjson.dumps(body)
+        url = self._connection.server + path
+        try:
+            async with self._session.request(method, url, params=query, data=data, headers=headers) as response:
+                reply = await response.read()
+        except (TimeoutError, aiohttp.ClientError) as error:
+            raise ApiError(None, f"the Kubernetes API at {self._connection.server} did not answer: {error}") from error
+        if not response.ok:
+            is_status = response.content_type == "application/json"
+            message = orjson.loads(reply).get("message", "") if is_status else reply.decode(errors="replace")
+            raise ApiError(response.status, message)
+        decoded: Json = orjson.loads(reply)
+        return decoded

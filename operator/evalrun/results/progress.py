@@ -1,0 +1,57 @@
+"""What a shard says about itself on its head page."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalrun.api.base import Model
+from evalrun.api.limits import MAX_JUDGES
+from evalrun.api.reasons import Outcome
+from evalrun.api.status import DatasetStatus, Isolation, RoleStatus
+from evalrun.results.tally import Tally
+
+Digest = Annotated[str, Field(max_length=80)]
+
+
+class Fingerprints(Model):
+    run: Digest
+    agent: Digest
+    parts: Annotated[dict[Digest, Digest], Field(max_length=16)]
+    judges: Annotated[dict[Digest, Digest], Field(max_length=MAX_JUDGES)]
+
+
+class Setup(Model):
+    """What a shard found out before it spent anything."""
+
+    dataset: DatasetStatus
+    roles: Annotated[list[RoleStatus], Field(max_length=MAX_JUDGES + 8)]
+    fingerprints: Fingerprints
+    isolation: Isolation | None = None
+
+
+class Progress(Model):
+    state: Literal["waiting", "running", "settling", "interrupted", "done"] = "waiting"
+    """`waiting` is for an endpoint, and `settling` for OpenRouter's records. After `interrupted`, a new pod goes on.
+
+    A shard that is `done` writes no more: it has stored all its trials, or `failure` says why not.
+    """
+    note: Annotated[str, Field(max_length=2_000)] | None = None
+    """What the shard is waiting for."""
+    failure: Outcome | None = None
+    setup: Setup | None = None
+    tally: Tally = Field(default_factory=Tally)
+    in_flight: list[int] = []
+    strikes: dict[int, int] = {}
+    """By trial, the pods that died under it. Such a trial runs alone, to find the one at fault."""
+    interrupted: list[int] = []
+    """Trials that an earlier pod began."""
+    generations: dict[str, str] = {}
+    """The model of each OpenRouter generation that is still to be looked up."""
+    sealed_pages: int = 0
+    batches: int = 0
+    """Files of trials in the run directory."""
+
+    @property
+    def active(self) -> bool:
+        """Whether its pod, if it is alive, may still spend or store."""
+        return self.state not in ("interrupted", "done")

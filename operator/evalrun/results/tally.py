@@ -1,0 +1,209 @@
+"""Sums that stand for any number of trials, and merge across shards in any order."""
+
+from collections import Counter
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from evalrun.api.base import Model
+from evalrun.api.charges import Amount, Charge, Count, PriceSource
+from evalrun.api.judges import Threshold
+from evalrun.api.limits import MAX_FAILURES, MAX_JUDGES
+from evalrun.api.reasons import shorten
+from evalrun.api.spec import RunSpec
+from evalrun.api.status import Failure
+from evalrun.results.intervals import Moments
+from evalrun.results.records import TrialRecord, Verdict
+
+_FAILURE_LENGTH = 300
+
+
+class Sums(Model):
+    """A model that merges by adding up its numbers, and those in its maps."""
+
+    def merge(self, other: Self) -> None:
+        for name, theirs in other:
+            mine = getattr(self, name)
+            if isinstance(theirs, dict):
+                mine.update({key: mine.get(key, 0) + value for key, value in theirs.items()})
+            else:
+                setattr(self, name, mine + theirs)
+
+
+class Spend(Sums):
+    """The charges of one side: the agent's, or the judges'."""
+
+    usd_by_source: dict[PriceSource, Amount] = {}
+    estimate_usd: Amount = 0
+    requests: Count = 0
+    unpriced: Count = 0
+    lost: Count = 0
+    deferred: Count = 0
+    generations: Count = 0
+    generations_priced: Count = 0
+    deferred_tokens: Count = 0
+    """Output tokens that the runner counted, and that the look-ups have to account for."""
+    generation_tokens: Count = 0
+
+    @property
+    def usd(self) -> float:
+        return sum(self.usd_by_source.values())
+
+    def add(self, charge: Charge) -> None:
+        output_tokens = charge.usage.output_tokens if charge.usage else 0
+        self.estimate_usd += charge.estimate_usd or 0
+        self.lost += charge.lost
+        if charge.deferred:
+            self.deferred += 1
+            self.deferred_tokens += output_tokens
+            return
+        self.requests += charge.requests
+        if charge.usd is None:
+            self.unpriced += charge.requests
+            return
+        self.usd_by_source[charge.source] = self.usd_by_source.get(charge.source, 0) + charge.usd
+        if charge.source == "openrouter:generation":
+            self.generations_priced += 1
+            self.generation_tokens += output_tokens
+
+
+class Audit(Sums):
+    """Where OpenRouter served the agent's requests."""
+
+    audited: Count = 0
+    violations: Count = 0
+    unattributed: Count = 0
+    served: Annotated[dict[Annotated[str, Field(max_length=64)], Count], Field(max_length=128)] = {}
+
+
+class Counts(Sums):
+    completed: Count = 0
+    agent_failed: Count = 0
+    unscored: Count = 0
+    retried: Count = 0
+    reused: Count = 0
+    reused_usd: Amount = 0
+    reused_unpriced: Count = 0
+    lost: Count = 0
+    """Trials that were in flight when a pod died without a word."""
+
+
+class JudgeTally(Sums):
+    scored: Count = 0
+    unscored: Count = 0
+    skipped: Count = 0
+    booleans: Count = 0
+    total: float = 0
+    moments: Moments = Field(default_factory=Moments)
+    """Of the cases whose repeats are all in."""
+
+    def add(self, verdict: Verdict) -> None:
+        if verdict.value is not None:
+            self.scored += 1
+            self.total += verdict.value
+            self.booleans += isinstance(verdict.value, bool)
+        elif verdict.skipped:
+            self.skipped += 1
+        else:
+            self.unscored += 1
+
+
+class OpenCase(Sums):
+    """A case with repeats still to come. Both maps are by judge."""
+
+    trials: Count = 0
+    totals: dict[str, float] = {}
+    counts: dict[str, Count] = {}
+
+
+class Tally(Model):
+    counts: Counts = Field(default_factory=Counts)
+    judges: Annotated[dict[str, JudgeTally], Field(max_length=MAX_JUDGES)] = {}
+    open_cases: dict[int, OpenCase] = {}
+    failures: Annotated[list[tuple[int, Failure]], Field(max_length=MAX_FAILURES)] = []
+    """The first ones, each after its trial's index."""
+    agent: Spend = Field(default_factory=Spend)
+    judge: Spend = Field(default_factory=Spend)
+    audit: Audit = Field(default_factory=Audit)
+
+    def add(self, record: TrialRecord, spec: RunSpec) -> None:
+        """Count a trial. Its charges are not counted here: they were booked as they arose."""
+        counts = self.counts
+        counts.completed += 1
+        counts.agent_failed += record.agent_failure is not None
+        counts.unscored += record.unscored
+        counts.retried += record.attempts > 1
+        counts.reused += record.reused
+        counts.reused_usd += record.reused_usd or 0
+        counts.reused_unpriced += record.reused and record.reused_usd is None
+        for name, verdict in record.verdicts.items():
+            self._judge(name).add(verdict)
+        totals = {name: float(verdict.value) for name, verdict in record.verdicts.items() if verdict.value is not None}
+        repeats = spec.execution.repeats
+        self._add_to_case(
+            record.index // repeats, OpenCase(trials=1, totals=totals, counts=Counter(totals.keys())), repeats
+        )
+        if len(self.failures) < MAX_FAILURES or record.index < self.failures[-1][0]:
+            self._keep_first([(record.index, failure) for failure in failures_of(record, spec.thresholds)])
+
+    def merge(self, other: Self, repeats: int) -> None:
+        self.counts.merge(other.counts)
+        self.agent.merge(other.agent)
+        self.judge.merge(other.judge)
+        self.audit.merge(other.audit)
+        for name, tally in other.judges.items():
+            self._judge(name).merge(tally)
+        for number, case in other.open_cases.items():
+            self._add_to_case(number, case.model_copy(deep=True), repeats)
+        self._keep_first(other.failures)
+
+    def moments(self, judge: str) -> Moments:
+        """Of every case so far, whole or not."""
+        partial = (case for case in self.open_cases.values() if judge in case.counts)
+        return sum((Moments.of(case.totals[judge], case.counts[judge]) for case in partial), self.judges[judge].moments)
+
+    def _judge(self, name: str) -> JudgeTally:
+        if name not in self.judges:
+            self.judges[name] = JudgeTally()
+        return self.judges[name]
+
+    def _add_to_case(self, number: int, case: OpenCase, repeats: int) -> None:
+        if earlier := self.open_cases.pop(number, None):
+            case.merge(earlier)
+        if case.trials < repeats:
+            self.open_cases[number] = case
+            return
+        for name, count in case.counts.items():
+            self._judge(name).moments += Moments.of(case.totals.get(name, 0), count)
+
+    def _keep_first(self, failures: list[tuple[int, Failure]]) -> None:
+        if failures:
+            self.failures = sorted(self.failures + failures, key=lambda failure: failure[0])[:MAX_FAILURES]
+
+
+def falls_short(verdict: Verdict, threshold: Threshold | None) -> bool:
+    """Whether a person would call this verdict a failure: a no, a loss, or a score below its gate."""
+    if verdict.value is None or isinstance(verdict.value, bool):
+        return verdict.value is False
+    if threshold and threshold.min_win_rate is not None:
+        return verdict.value == 0
+    return bool(threshold and threshold.min_mean is not None and verdict.value < threshold.min_mean)
+
+
+def failures_of(record: TrialRecord, thresholds: dict[str, Threshold]) -> list[Failure]:
+    problems: dict[str | None, str] = {}
+    if record.error:
+        problems[None] = f"unscored: {record.error}"
+    else:
+        if record.agent_failure:
+            problems[None] = record.agent_failure
+        for name, verdict in record.verdicts.items():
+            if verdict.unscored:
+                problems[name] = f"unscored: {verdict.error}"
+            elif falls_short(verdict, thresholds.get(name)):
+                problems[name] = verdict.rationale or f"scored {verdict.value}"
+    case = shorten(record.case, _FAILURE_LENGTH)
+    return [
+        Failure(case=case, repeat=record.repeat, judge=judge, message=shorten(message, _FAILURE_LENGTH))
+        for judge, message in problems.items()
+    ]

@@ -1,0 +1,74 @@
+"""What the bridge asks of a runner."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from evalrun.api.case import Case, Trial
+from evalrun.api.charges import Account
+from evalrun.results.records import AgentResult
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    """A trial's own folders, in the agent's volume."""
+
+    root: Path
+
+    @property
+    def path(self) -> Path:
+        """Where the agent starts."""
+        return self.root / "workspace"
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.root / "tmp"
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One try at a trial."""
+
+    trial: Trial
+    account: Account
+    workspace: Workspace | None
+    """Already staged. None for `chat`."""
+
+
+class Runner(Protocol):
+    def validate(self, case: Case) -> None:
+        """Raise `RunError` if the case lacks what a template needs. Every case is checked before any spend."""
+
+    async def prepare(self) -> None:
+        """Run once in each pod. Raise `RunError` if no trial could work."""
+
+    async def run(self, attempt: Attempt) -> AgentResult:
+        """Return what the agent left, even when it failed: all its processes are dead, and its files collected.
+
+        Raise `Fault` for a failure that is not the agent's, and `RunError` for one that ends the run.
+        """
+
+    async def close(self) -> None: ...
+
+
+class Lease(Protocol):
+    """A trial's access to the metering gateway."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The usual variables for address and key, which point at the gateway."""
+
+    def raise_for_provider(self) -> None:
+        """Raise `Fault` or `RunError` if, by the gateway's own record, the provider is why the agent failed."""
+
+
+class Meter(Protocol):
+    """The gateway of `transport: metered`. It books every request, so the runner books none."""
+
+    def lease(self, account: Account) -> AbstractAsyncContextManager[Lease]: ...
