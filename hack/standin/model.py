@@ -1,0 +1,77 @@
+"""The pretend model: decides what to say, from the rules or by default."""
+
+import secrets
+
+import orjson
+
+from standin import verdicts
+from standin.errors import ApiError
+from standin.exchange import Answer, Call, Json, Question, ToolCall
+from standin.rules import Rules
+
+_CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Kenya": "Nairobi", "Peru": "Lima"}
+_LONGEST_ECHO = 2000
+
+
+def answer(rules: Rules, call: Call, question: Question) -> Answer:
+    _check_features(rules, call, question)
+    if question.forced_tool:
+        return _verdict(rules, call, question.tools[question.forced_tool], question.forced_tool)
+    if question.schema is not None:
+        return _verdict(rules, call, question.schema, None)
+    if question.tools and (script := rules.fire("script", call)):
+        return _scripted(script.action["turns"], question.turn)
+    if len(question.tools) == 1 and question.turn == 0:
+        [(name, schema)] = question.tools.items()
+        return _verdict(rules, call, schema, name)
+    if reply := rules.fire("reply", call):
+        return Answer(reply.action["text"], truncated=reply.action["truncated"])
+    return Answer(_default_text(question.user_messages[-1] if question.user_messages else ""))
+
+
+def _check_features(rules: Rules, call: Call, question: Question) -> None:
+    if question.forced_tool and question.forced_tool not in question.tools:
+        raise ApiError(400, f"Tool '{question.forced_tool}' not found in provided tools")
+    routed = call.provider == "openrouter"
+    if question.forced_tool and rules.fire("refuse_forced_tool", call):
+        if routed:
+            raise ApiError(404, "No endpoints found that support the provided 'tool_choice' value.")
+        raise ApiError(400, 'tool_choice: type "tool" and "any" are not supported for this model.')
+    if question.schema is not None and rules.fire("refuse_json_schema", call):
+        if routed:
+            raise ApiError(404, "No endpoints found that can handle the requested parameters.")
+        parameter = "output_config.format" if call.api == "messages" else "response_format"
+        raise ApiError(400, f"Invalid parameter: '{parameter}' of type 'json_schema' is not supported with this model.")
+
+
+def _default_text(message: str) -> str:
+    if "capital" in message:
+        for country, capital in _CAPITALS.items():
+            if country in message:
+                return f"The capital of {country} is {capital}."
+    return message[-_LONGEST_ECHO:] or "Done."
+
+
+def _verdict(rules: Rules, call: Call, schema: Json, tool: str | None) -> Answer:
+    rule = rules.fire("verdict", call)
+    wanted = rule.action if rule else {}
+    if wanted.get("missing"):
+        return Answer("I would rather not say.")
+    value, text = wanted.get("value"), wanted.get("raw")
+    if text is None:
+        text = orjson.dumps(value if isinstance(value, dict) else verdicts.fill(schema, value)).decode()
+    return Answer(tool_calls=[_tool_call(tool, text)]) if tool else Answer(text)
+
+
+def _scripted(turns: list[list[str | Json]], turn: int) -> Answer:
+    if turn >= len(turns):
+        # An agent may be woken again after its last word, as when a background subagent ends.
+        closing = [part for part in turns[-1] if isinstance(part, str)] if turns else []
+        return Answer("".join(closing) or "Done.")
+    text = "".join(part for part in turns[turn] if isinstance(part, str))
+    tools = [part for part in turns[turn] if isinstance(part, dict)]
+    return Answer(text, [_tool_call(tool["name"], orjson.dumps(tool["arguments"]).decode()) for tool in tools])
+
+
+def _tool_call(name: str, arguments: str) -> ToolCall:
+    return ToolCall(f"toolu_{secrets.token_hex(12)}", name, arguments)

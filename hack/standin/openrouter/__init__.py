@@ -1,0 +1,1 @@
+"""OpenRouter: its catalogue, keys, guardrails, routing and generation records."""
