@@ -1,5 +1,6 @@
 """Everything that one user of the stand-in owns."""
 
+import bisect
 import hashlib
 import secrets
 import time
@@ -31,8 +32,8 @@ class Settings:
     guardrail_overrides: Json = field(default_factory=dict)
 
 
-class Charge(NamedTuple):
-    """What OpenRouter took in credits, and what a BYOK provider billed besides."""
+class Totals(NamedTuple):
+    """Up to a moment: what OpenRouter took in credits, and what BYOK providers billed besides."""
 
     at: float
     credits: float
@@ -48,7 +49,7 @@ class Key:
     management: bool = False
     minted: bool = False
     spend: float = 0.0
-    charges: list[Charge] = field(default_factory=list)
+    totals: list[Totals] = field(default_factory=lambda: [Totals(0, 0, 0)])
     assignment: Json | None = None
     deleted_at: float | None = None
 
@@ -59,6 +60,15 @@ class Key:
     @property
     def label(self) -> str:
         return f"{self.secret[:12]}...{self.secret[-3:]}"
+
+    def charge(self, now: float, paid: float, byok: float) -> None:
+        last = self.totals[-1]
+        self.totals.append(Totals(now, last.credits + paid, last.byok + byok))
+
+    def usage(self, as_of: float) -> tuple[float, float]:
+        """Spend in credits, and BYOK spend."""
+        totals = self.totals[bisect.bisect(self.totals, as_of, key=lambda totals: totals.at) - 1]
+        return totals.credits, totals.byok
 
     def expired(self, now: float) -> bool:
         expiry = self.fields.get("expires_at")

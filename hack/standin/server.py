@@ -31,7 +31,7 @@ class Server:
 
     async def _listen(self, account: Account, port: int = 0) -> int:
         listener = socket.create_server((self._host, port))
-        port = listener.getsockname()[1]
+        port = int(listener.getsockname()[1])
         self._accounts[port] = account
         await web.SockSite(self._runner, listener, backlog=_BACKLOG).start()
         return port

@@ -2,7 +2,7 @@
 
 import secrets
 
-from standin.account import Account, Charge, Key
+from standin.account import Account, Key
 from standin.errors import ApiError
 from standin.exchange import Answer, Call, Json, Reply
 from standin.openrouter import catalogue
@@ -24,9 +24,9 @@ def record(account: Account, key: Key, call: Call, endpoint: Endpoint, answer: A
     """Charge the key, and put OpenRouter's id, provider and cost on the answer."""
     now, byok, model = account.now(), account.settings.byok, catalogue.resolve(call.model)
     upstream = call.cost
-    charge = Charge(now, upstream * _BYOK_FEE, upstream) if byok else Charge(now, upstream, 0)
-    key.charges.append(charge)
-    call.cost, call.served_by = charge.credits + charge.byok, endpoint.provider
+    paid, billed_directly = (upstream * _BYOK_FEE, upstream) if byok else (upstream, 0)
+    key.charge(now, paid, billed_directly)
+    call.cost, call.served_by = paid + billed_directly, endpoint.provider
     answer.id, answer.model = f"gen-{int(now)}-{secrets.token_hex(10)}", model.id
     answer.extra = {"provider": catalogue.PROVIDERS[endpoint.provider]}
     if account.settings.inline_cost:
@@ -35,8 +35,8 @@ def record(account: Account, key: Key, call: Call, endpoint: Endpoint, answer: A
         if call.api == "responses":
             parts = {"upstream_inference_input_cost": upstream, "upstream_inference_output_cost": 0}
         details = {"upstream_inference_cost": upstream} | parts
-        answer.extra_usage = {"cost": charge.credits, "is_byok": byok, "cost_details": details}
-    bill = {"total_cost": charge.credits, "usage": charge.credits, "is_byok": byok, "upstream_inference_cost": upstream}
+        answer.extra_usage = {"cost": paid, "is_byok": byok, "cost_details": details}
+    bill = {"total_cost": paid, "usage": paid, "is_byok": byok, "upstream_inference_cost": upstream}
     about = {"model": model.canonical_slug, "created_at": account.timestamp()}
     account.generations[answer.id] = (now, _UNREPORTED | _describe(call, answer) | about | bill)
 

@@ -75,7 +75,7 @@ def current(account: Account, call: Call) -> Reply:
 
 def account_credits(account: Account, call: Call) -> Reply:
     account.require_management(call)
-    used = sum(charge.credits for key in account.keys.values() for charge in key.charges)
+    used = sum(key.totals[-1].credits for key in account.keys.values())
     return Reply({"data": {"total_credits": 10_000, "total_usage": used}})
 
 
@@ -87,19 +87,13 @@ def live(account: Account) -> dict[str, Key]:
 def remaining(key: Key, as_of: float) -> float | None:
     if (limit := key.fields.get("limit")) is None:
         return None
-    paid, byok = usage(key, as_of)
+    paid, byok = key.usage(as_of)
     return max(0.0, float(limit) - paid - (byok if key.fields["include_byok_in_limit"] else 0))
-
-
-def usage(key: Key, as_of: float) -> tuple[float, float]:
-    """Spend in credits, and BYOK spend."""
-    charges = [charge for charge in key.charges if charge.at <= as_of]
-    return sum(charge.credits for charge in charges), sum(charge.byok for charge in charges)
 
 
 def view(account: Account, key: Key) -> Json:
     as_of = account.now() - account.settings.usage_lag
-    totals = zip(("usage", "byok_usage"), usage(key, as_of), strict=True)
+    totals = zip(("usage", "byok_usage"), key.usage(as_of), strict=True)
     spent = {name + period: usd for name, usd in totals for period in ("", "_daily", "_weekly", "_monthly")}
     identity = {"hash": key.hash, "label": key.label, "limit_remaining": remaining(key, as_of)}
     return _DEFAULTS | key.fields | identity | spent
@@ -127,10 +121,10 @@ def _accepted(body: Json, names: set[str]) -> Json:
 
 
 def _is_listed(key: Key, query: dict[str, str], now: float) -> bool:
-    tags = {form for tag in key.fields["tags"] for form in (tag["key"], f"{tag['key']}:{tag.get('value')}")}
+    tags = {form.lower() for tag in key.fields["tags"] for form in (tag["key"], f"{tag['key']}:{tag.get('value')}")}
     return (
         (not key.fields["disabled"] or query.get("include_disabled") == "true")
         and (not key.expired(now) or query.get("include_expired") == "true")
         and key.fields["workspace_id"] == query.get("workspace_id", WORKSPACE)
-        and ("tag" not in query or query["tag"] in tags)
+        and ("tag" not in query or query["tag"].lower() in tags)
     )

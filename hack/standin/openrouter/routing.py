@@ -33,7 +33,7 @@ def _check_limits(key: Key, guardrail: Json, now: float) -> None:
     if keys.remaining(key, now) == 0:
         raise ApiError(403, "Key limit exceeded (total limit).")
     if (budget := guardrail.get("limit_usd")) is not None:
-        paid, byok = keys.usage(key, now)
+        paid, byok = key.usage(now)
         if paid + (byok if guardrail["include_byok_in_budgets"] else 0) >= budget:
             raise ApiError(403, "Guardrail budget exceeded.")
 

@@ -37,7 +37,7 @@ def frames(call: Call, answer: Answer) -> list[bytes]:
     deltas: list[Json] = [{"role": "assistant", "content": ""}]
     deltas += [{"content": half} for half in halves(answer.text)]
     deltas += [{"tool_calls": [tool | {"index": index}]} for index, tool in enumerate(_tool_calls(answer))]
-    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices: list[Json] = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
     choices.append({"index": 0, "delta": {}, "finish_reason": answer.finish_reason})
     chunks = [envelope | {"choices": [choice]} for choice in choices]
     wants_usage = call.provider == "openrouter" or (call.body.get("stream_options") or {}).get("include_usage")
