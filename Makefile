@@ -1,0 +1,70 @@
+BIN := .venv/bin
+UV := $(BIN)/uv --quiet
+EXEC := hack/cluster exec
+# Servers that the tests start listen where pods can reach them.
+ON_CLUSTER := $(EXEC) sh -c 'EVALRUN_TEST_HOST=$$(hack/cluster address) exec "$$@"' --
+LITELLM := .cache/litellm/.installed
+INSPECT := .cache/inspect/.installed
+
+.NOTPARALLEL:
+.PHONY: help demo up down lint test soak bench generate lock test-tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+
+demo: up ## Run an example eval on a local cluster, with no key
+	@$(EXEC) hack/demo
+
+up: .venv/.runtime ## Start the cluster and install the chart, or refresh both
+	@hack/up
+
+down: ## Delete the cluster
+	@hack/cluster down
+
+lint: .venv/.dev ## Static checks
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Cluster tests mostly wait, so more run at once than there are cores. Disruptive ones run alone.
+test: lint test-tools $(LITELLM) up ## Static checks and every test
+	$(EXEC) pytest -q --numprocesses auto --ignore tests/cluster
+	$(ON_CLUSTER) pytest -q --numprocesses 4 --dist worksteal tests/cluster -m 'not disruptive'
+	$(ON_CLUSTER) pytest -q tests/cluster -m disruptive
+
+soak: test-tools up ## 50 runs, while pods, the operator and providers fail
+	EVALRUN_SOAK_RUNS=50 $(ON_CLUSTER) pytest -s tests/cluster/test_soak.py
+
+bench: test-tools $(LITELLM) $(INSPECT) up ## Each benchmark beside its floor or peer; BENCH=NAME for one
+	PYTHONPATH=$(CURDIR)/hack $(ON_CLUSTER) python -m bench $(BENCH)
+
+generate: .venv/.runtime ## Write the CRDs and the API reference from the models
+	$(BIN)/python hack/generate.py
+
+lock: .venv/.tools ## Pin requirements/ after a change to the dependencies
+	hack/lock
+
+test-tools: .venv/.dev
+	@hack/tools test
+
+# Debian's python3 makes a venv with pip only once python3-venv is installed.
+$(BIN)/python:
+	python3 -c 'import sys; sys.exit("evalrun needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	python3 -c 'import ensurepip' 2>/dev/null || hack/tools debian python3-venv
+	python3 -m venv .venv
+
+.venv/.tools: requirements/tools.txt | $(BIN)/python
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet --constraint $< uv
+	$(UV) pip install --python .venv --requirement $<
+	@touch $@
+
+.venv/.runtime .venv/.dev: .venv/.%: requirements/%.txt pyproject.toml .venv/.tools
+	$(UV) pip install --python .venv --requirement $< --build-constraint requirements/build.txt --editable .
+	@touch $@
+
+# The peers' pins conflict with ours, so each has a venv of its own.
+.cache/%/.installed: requirements/%.txt | .venv/.tools
+	$(UV) venv --allow-existing --python $(BIN)/python $(@D)
+	$(UV) pip sync --python $(@D) $<
+	@touch $@
