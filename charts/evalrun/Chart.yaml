@@ -1,0 +1,8 @@
+apiVersion: v2
+name: evalrun
+description: Runs LLM and agent evals as Kubernetes resources, with capped keys and an honest bill
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+keywords: [llm, evals, agents, operator]

@@ -1,0 +1,5 @@
+nameReference:
+  - kind: ConfigMap
+    fieldSpecs:
+      - {kind: EvalRun, path: spec/source/configMap/name}
+      - {kind: EvalRun, path: metadata/name}

@@ -1,0 +1,232 @@
+"""The cluster as a test sees it. Writes go through kubectl, as a user's do; reads are polled over HTTP."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import httpx
+import yaml
+
+from tests.cluster.invariants import condition, is_true
+
+ROOT = Path(__file__).parents[2]
+IMAGE = "localhost/evalrun:dev"
+AGENT_IMAGE = "localhost/evalrun-agent:dev"
+TIMEOUT = 120
+RUN_LABEL = "evalrun.dev/run"
+API_PATHS = {
+    "evalruns": "apis/evalrun.dev/v1alpha1",
+    "evalresults": "apis/evalrun.dev/v1alpha1",
+    "providerplans": "apis/evalrun.dev/v1alpha1",
+    "jobs": "apis/batch/v1",
+    "deployments": "apis/apps/v1",
+    "roles": "apis/rbac.authorization.k8s.io/v1",
+    "rolebindings": "apis/rbac.authorization.k8s.io/v1",
+}
+
+
+class CommandFailed(Exception):
+    """Its message is what the command printed, so `pytest.raises(match=...)` can test a refusal."""
+
+
+def run(*command, stdin=None):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise CommandFailed(done.stderr + done.stdout)
+    return done.stdout
+
+
+def wait_until(probe, what="a condition", timeout=TIMEOUT):
+    """Polls until `probe()` is truthy, and returns that. The API server may be away meanwhile."""
+    deadline = time.monotonic() + timeout
+    error = None
+    while time.monotonic() < deadline:
+        try:
+            if found := probe():
+                return found
+        except httpx.HTTPError as outage:
+            error = outage
+        time.sleep(0.2)
+    raise TimeoutError(f"waited {timeout} s for {what}") from error
+
+
+def load(path):
+    """The documents of a YAML file. A relative path starts at the repository's root."""
+    return [document for document in yaml.safe_load_all((ROOT / path).read_text()) if document]
+
+
+def manifest(kind, name, api_version="v1", **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def evalrun(name, **spec):
+    return manifest("EvalRun", name, "evalrun.dev/v1alpha1", spec=spec)
+
+
+def provider_plan(name, **spec):
+    return manifest("ProviderPlan", name, "evalrun.dev/v1alpha1", spec=spec)
+
+
+class Namespace:
+    def __init__(self, api, name):
+        self.api = api
+        self.name = name
+        self.volumes = []
+
+    def kubectl(self, *arguments, stdin=None):
+        return run("kubectl", "--namespace", self.name, *arguments, stdin=stdin)
+
+    def apply(self, *manifests, flags=()):
+        """Applies dicts, and files given by path."""
+        documents = [each for one in manifests for each in ([one] if isinstance(one, dict) else load(one))]
+        return self.kubectl("apply", "--filename=-", *flags, stdin="\n".join(map(json.dumps, documents)))
+
+    def patch(self, name, changes, kind="evalruns"):
+        self.kubectl("patch", kind, name, "--type=merge", "--patch", json.dumps(changes))
+
+    def secret(self, name, data):
+        self.apply(manifest("Secret", name, stringData=data))
+
+    def config_map(self, name, data):
+        self.apply(manifest("ConfigMap", name, data=data))
+
+    def volume(self, claim):
+        """Makes a bound PersistentVolumeClaim, and returns the folder on this host that it mounts."""
+        name = f"{self.name}-{claim}"
+        folder = Path(os.environ["EVALRUN_CLUSTER_STATE"], "volumes", name)
+        folder.mkdir()
+        folder.chmod(0o777)
+        size = {"storage": "1Gi"}
+        both = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+        self.apply(
+            manifest("PersistentVolume", name, spec={**both, "capacity": size, "hostPath": {"path": str(folder)}}),
+            manifest(
+                "PersistentVolumeClaim", claim, spec={**both, "resources": {"requests": size}, "volumeName": name}
+            ),
+        )
+        self.volumes.append(name)
+        self.wait(claim, lambda status: status.get("phase") == "Bound", kind="persistentvolumeclaims")
+        return folder
+
+    def url(self, kind):
+        return f"/{API_PATHS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}"
+
+    def get(self, kind, name):
+        """The object, or None. `kind` is the plural, such as "jobs"."""
+        reply = self.api.get(f"{self.url(kind)}/{name}")
+        return None if reply.status_code == httpx.codes.NOT_FOUND else reply.raise_for_status().json()
+
+    def list(self, kind, run=None):
+        """Every object of that kind, or those that belong to one run."""
+        selector = {"labelSelector": f"{RUN_LABEL}={run}"} if run else {}
+        return self.api.get(self.url(kind), params=selector).raise_for_status().json()["items"]
+
+    def status(self, name, kind="evalruns"):
+        return (self.get(kind, name) or {}).get("status", {})
+
+    def wait(self, name, predicate, kind="evalruns", timeout=TIMEOUT):
+        """Waits until `predicate(status)`, and returns that status. Gives up at once on a run that ended otherwise."""
+
+        def probe():
+            status = self.status(name, kind)
+            if status and predicate(status):
+                return status
+            live_keys = [key for key in status.get("keys", []) if "revokedAt" not in key]
+            assert live_keys or not is_true(status, "Finished"), f"{name} ended first: {condition(status)}"
+            return None
+
+        return wait_until(probe, f"the status of {kind}/{name}", timeout)
+
+    def wait_reason(self, name, reason, kind="evalruns", timeout=TIMEOUT):
+        return self.wait(name, lambda status: condition(status).get("reason") == reason, kind, timeout)
+
+    def finished(self, name, timeout=TIMEOUT):
+        return self.wait(name, lambda status: is_true(status, "Finished"), timeout=timeout)
+
+    def run(self, document, timeout=TIMEOUT):
+        """Applies one EvalRun, as a dict, and returns its final status."""
+        self.apply(document)
+        return self.finished(document["metadata"]["name"], timeout)
+
+    def logs(self, run=None, container=None):
+        """The logs of every pod, or of one run's."""
+        sections = []
+        for pod in self.list("pods", run):
+            name = pod["metadata"]["name"]
+            for each in [container] if container else [each["name"] for each in pod["spec"]["containers"]]:
+                log = self.api.get(f"{self.url('pods')}/{name}/log", params={"container": each})
+                sections.append(f"--- {name}/{each}\n{log.text}")
+        return "\n".join(sections)
+
+    def describe(self):
+        """What someone needs to see why a test failed."""
+        statuses = {
+            f"{kind}/{each['metadata']['name']}": each.get("status")
+            for kind in ("evalruns", "providerplans")
+            for each in self.list(kind)[:10]
+        }
+        return "\n".join([yaml.safe_dump(statuses), self.kubectl("get", "jobs,pods,events"), self.logs()[-20_000:]])
+
+
+class Operator:
+    """The installed operator. All tests share it, so only a disruptive one may stop it."""
+
+    def __init__(self, api, disruptive):
+        self.namespace = Namespace(api, "evalrun-system")
+        self.disruptive = disruptive
+
+    def pod(self):
+        """Its ready pod, or None."""
+        for pod in self.namespace.list("pods"):
+            is_operator = pod["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "operator"
+            if is_operator and is_true(pod["status"], "Ready") and "deletionTimestamp" not in pod["metadata"]:
+                return pod
+        return None
+
+    def wait_ready(self):
+        return wait_until(self.pod, "the operator")
+
+    def logs(self):
+        return self.namespace.logs(container="operator")
+
+    def metrics(self):
+        return self.namespace.api.get(f"{self.namespace.url('services')}/evalrun:http/proxy/metrics").text
+
+    def kill(self):
+        """Ends it with no time to clean up, and waits for the next one."""
+        self._require_mark()
+        self.namespace.kubectl("delete", "pod", self.wait_ready()["metadata"]["name"], "--grace-period=0", "--force")
+        self.wait_ready()
+
+    def stop(self):
+        self._scale(0)
+        self.namespace.kubectl("wait", "pods", "--selector=app.kubernetes.io/component=operator", "--for=delete")
+
+    def start(self):
+        self._scale(1)
+        self.wait_ready()
+
+    def upgrade(self, *flags):
+        """Runs `helm upgrade` on the current values plus `flags`. The fixture rolls it back."""
+        self.helm("upgrade", "evalrun", str(ROOT / "charts/evalrun"), "--reuse-values", *flags)
+
+    def helm(self, *arguments):
+        self._require_mark()
+        run("helm", "--namespace", self.namespace.name, *arguments, "--force-conflicts")
+        self.namespace.kubectl("rollout", "status", "deployment/evalrun", f"--timeout={TIMEOUT}s")
+
+    def revision(self):
+        return json.loads(run("helm", "list", "--namespace", self.namespace.name, "--output=json"))[0]["revision"]
+
+    def restart_api_server(self):
+        self._require_mark()
+        run(str(ROOT / "hack/cluster"), "restart-api-server")
+
+    def _scale(self, replicas):
+        self._require_mark()
+        self.namespace.kubectl("scale", "deployment/evalrun", f"--replicas={replicas}")
+
+    def _require_mark(self):
+        assert self.disruptive, "this disturbs other tests: mark the test with @pytest.mark.disruptive"
