@@ -23,8 +23,8 @@ class Catalogue(Model):
     """By display name."""
     model_slugs: dict[str, str] = {}
     """The run's models as `author/slug`, by their dated, canonical slugs."""
-    quantizations: dict[str, dict[str, str]] = {}
-    """By model and provider, where the provider serves the model in just one."""
+    endpoints: dict[str, dict[str, str]] = {}
+    """By model, the quantization of each endpoint, by its tag."""
     limits: dict[str, ModelLimits] = {}
     """By model."""
 
@@ -37,6 +37,13 @@ class FrozenPlan(Model):
     namespace: str | None = None
     mints_judge_key: bool = False
     catalogue: Catalogue = Catalogue.model_construct()
+    usage_before_usd: float | None = None
+    """What the run's own key had spent before the run. Absent when a judge spends on that key too."""
+
+    @property
+    def background_model(self) -> str | None:
+        """As it is sent."""
+        return self.spec.background_model and self.spec.background_model.removeprefix("openrouter:").lstrip("/")
 
 
 class FinishedRun(Model):

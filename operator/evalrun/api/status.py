@@ -197,6 +197,8 @@ class Clock(Observed):
     """Since when that time is running."""
     waiting_since: datetime | None = None
     """Since when the start deadline is running."""
+    stopping_since: datetime | None = None
+    """Since when the pods have been told to stop."""
 
 
 class RunStatus(Observed):
@@ -246,6 +248,10 @@ class RunStatus(Observed):
     """Where the whole outputs are."""
     warnings: list[str] | None = None
     """What did not stop the run, but may matter."""
+    frozen_digest: str | None = None
+    """A hash of the spec, plan and image that the run started with, which its ConfigMap holds."""
+    archived: bool | None = None
+    """The run has ended and the operator no longer watches it."""
 
     @property
     def ready(self) -> Condition | None:

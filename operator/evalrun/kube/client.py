@@ -48,6 +48,11 @@ class Connection:
     authorization: Callable[[], str | None]
     """Asked for each request, since tokens rotate."""
 
+    @staticmethod
+    def own_namespace() -> str | None:
+        """This pod's namespace, if this is a pod with a service account token."""
+        return (_ACCOUNT / "namespace").read_text() if _ACCOUNT.is_dir() else None
+
     @classmethod
     def in_cluster(cls) -> Self:
         host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]

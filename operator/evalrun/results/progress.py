@@ -27,6 +27,7 @@ class Setup(Model):
     roles: Annotated[list[RoleStatus], Field(max_length=MAX_JUDGES + 8)]
     fingerprints: Fingerprints
     isolation: Isolation | None = None
+    results_url: Annotated[str, Field(max_length=2_000)] | None = None
 
 
 class Progress(Model):
@@ -48,8 +49,10 @@ class Progress(Model):
     generations: dict[str, str] = {}
     """The model of each OpenRouter generation that is still to be looked up."""
     sealed_pages: int = 0
+    pods: int = 0
+    """How many pods have worked on the shard."""
     batches: int = 0
-    """Files of trials in the run directory."""
+    """Batches that the latest of them has stored in the run directory."""
 
     @property
     def active(self) -> bool:

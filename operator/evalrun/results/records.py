@@ -57,6 +57,8 @@ class AgentResult(Model):
     """Why the agent failed, if it did. It is judged as it stands."""
     duration_seconds: float = 0
     turns: int | None = None
+    retries: int = 0
+    """Attempts that the runner repeated by itself, after a provider's fault."""
     usage: Usage | None = None
     cost_usd: float | None = None
     """The best figure at hand when the trial ended, for judges. The bill is made from charges."""
@@ -69,6 +71,7 @@ class Verdict(Model):
     rationale: str = ""
     error: str | None = None
     skipped: bool = False
+    cost_usd: float | None = None
     reused: bool = False
 
     @property

@@ -1,0 +1,1921 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: evalruns.evalrun.dev
+spec:
+  group: evalrun.dev
+  scope: Namespaced
+  names:
+    kind: EvalRun
+    plural: evalruns
+    singular: evalrun
+    shortNames:
+    - er
+    categories:
+    - evals
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Trials
+      type: string
+      jsonPath: .status.progress
+      priority: 0
+    - name: Verdict
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Cost
+      type: number
+      jsonPath: .status.cost.totalUSD
+      priority: 0
+    - name: Model
+      type: string
+      jsonPath: .spec.models.skill
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: One run of an eval. It ends as a verdict, with scores and a bill.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              models:
+                type: object
+                properties:
+                  skill:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The model under test, as `[provider:/]id`.
+                  subagent:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The model of the agent's subagents. Unset, the skill's.
+                  hook:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The model that answers the agent's questions.
+                  judge:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The model of judges that name none. Unset, `EVAL_JUDGE_MODEL` from the Secrets.
+                required:
+                - skill
+                description: The model of each role.
+              runner:
+                type: object
+                properties:
+                  type:
+                    enum:
+                    - chat
+                    - cli
+                    - claude-code
+                    - codex
+                    type: string
+                    description: '`chat` makes one model call, `cli` runs any program, and `claude-code` and `codex` run those
+                      agents.'
+                  image:
+                    type: string
+                    maxLength: 512
+                    pattern: ^\S+$
+                    description: The image for the agent and for judges that run code. It needs python3 3.9 or later. Unset,
+                      evalrun's own.
+                  transport:
+                    enum:
+                    - direct
+                    - metered
+                    type: string
+                    description: With `metered`, the agent holds no provider key, and calls through a gateway that books each
+                      request. The default is `direct`.
+                  command:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 262144
+                    minItems: 1
+                    maxItems: 128
+                    description: The program and its arguments, which may hold `{placeholders}`. It starts in the trial's
+                      workspace.
+                  systemPrompt:
+                    type: string
+                    maxLength: 262144
+                    description: The system prompt for `chat`; for an agent, an addition to its own.
+                  options:
+                    type: object
+                    properties:
+                      temperature:
+                        type: number
+                        maximum: 2
+                        minimum: 0
+                        description: The sampling temperature. Unset, the provider's default holds.
+                      topP:
+                        type: number
+                        maximum: 1
+                        minimum: 0
+                        description: The share of probability to sample from.
+                      maxTokens:
+                        type: integer
+                        minimum: 1
+                        description: The most tokens in a reply.
+                      reasoningEffort:
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                        description: How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic.
+                      seed:
+                        type: integer
+                        description: The sampling seed. Not for Anthropic.
+                      stop:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        maxItems: 4
+                        description: Texts at which the reply ends.
+                    description: Options of the `chat` runner's request.
+                  providerOptions:
+                    type: object
+                    properties:
+                      routing:
+                        type: object
+                        properties:
+                          only:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                            minItems: 1
+                            maxItems: 64
+                            description: The only OpenRouter providers that may serve the model. This pins it.
+                          order:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                            minItems: 1
+                            maxItems: 64
+                            description: 'Providers to try first. With `allowFallbacks: false`, this pins the model to them.'
+                          ignore:
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                            minItems: 1
+                            maxItems: 64
+                            description: Providers that must not serve the model.
+                          allowFallbacks:
+                            type: boolean
+                            description: Whether providers outside `order` may serve the model.
+                          quantizations:
+                            type: array
+                            items:
+                              enum: &id001
+                              - int4
+                              - int8
+                              - fp4
+                              - fp6
+                              - fp8
+                              - fp16
+                              - bf16
+                              - fp32
+                              - unknown
+                              type: string
+                            minItems: 1
+                            maxItems: 9
+                            description: The only quantizations that may serve the model.
+                          requireParameters:
+                            type: boolean
+                            description: Use only providers that support every parameter of the request.
+                          sort:
+                            enum: &id002
+                            - price
+                            - throughput
+                            - latency
+                            type: string
+                            description: What to choose among providers by.
+                          dataCollection:
+                            enum: &id003
+                            - allow
+                            - deny
+                            type: string
+                            description: Whether providers that store requests may be used.
+                          zdr:
+                            type: boolean
+                            description: Use only endpoints with zero data retention.
+                          maxPrice:
+                            type: object
+                            maxProperties: 8
+                            description: The most to pay, in USD a million tokens, by `prompt` and `completion`.
+                            additionalProperties:
+                              type: number
+                        description: Which of OpenRouter's providers may serve the request.
+                      fallbacks:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                        maxItems: 3
+                        description: Models that OpenRouter may use when this one is unavailable.
+                      maxTokens:
+                        type: integer
+                        minimum: 1
+                        description: The most tokens in a reply.
+                    description: OpenRouter's options for the `chat` runner's request.
+                  apiKeyEnv:
+                    type: string
+                    maxLength: 128
+                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                    description: The entry of `credentials.secretRef` that holds the key, in place of the provider's usual
+                      one.
+                  effort:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The agent's reasoning effort, such as `low` or `high`.
+                  permissionMode:
+                    enum:
+                    - default
+                    - acceptEdits
+                    - plan
+                    - dontAsk
+                    - bypassPermissions
+                    type: string
+                    description: What the agent may do without asking. Unset, `dontAsk` where `permissions.allow` is given,
+                      else anything.
+                  permissions:
+                    type: object
+                    properties:
+                      allow:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        maxItems: 256
+                        description: Tools that the agent may use without asking, such as `Bash(git *)`.
+                      deny:
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        maxItems: 256
+                        description: Tools that the agent may not use.
+                    description: Claude Code's tool rules.
+                  pluginDirs:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                    maxItems: 32
+                    description: Folders of the source that hold plugins.
+                  settings:
+                    type: object
+                    description: Claude Code's settings, or Codex's configuration.
+                    x-kubernetes-preserve-unknown-fields: true
+                  autoAnswer:
+                    type: boolean
+                    description: Have `models.hook` answer the agent's questions, from the case's input and answers.yaml.
+                required:
+                - type
+                x-kubernetes-validations:
+                - rule: self.type != 'cli' || has(self.command)
+                  message: command is required for the cli runner
+                - rule: '!(self.type in [''claude-code'', ''codex'']) || has(self.image)'
+                  message: 'image is required for claude-code and codex: build the Containerfile''s agent target, and name
+                    it here'
+                - rule: self.type != 'chat' || !has(self.transport) || self.transport == 'direct'
+                  message: 'transport: metered is for agents; the chat runner''s calls are booked already, so remove it'
+                - rule: '!has(self.command) || self.type in [''cli'']'
+                  message: command is only for the cli runner; remove it
+                - rule: '!has(self.options) || self.type in [''chat'']'
+                  message: options is only for the chat runner; remove it
+                - rule: '!has(self.providerOptions) || self.type in [''chat'']'
+                  message: providerOptions is only for the chat runner; remove it
+                - rule: '!has(self.effort) || self.type in [''cli'', ''claude-code'', ''codex'']'
+                  message: effort is only for the cli and claude-code and codex runners; remove it
+                - rule: '!has(self.permissionMode) || self.type in [''claude-code'', ''codex'']'
+                  message: permissionMode is only for the claude-code and codex runners; remove it
+                - rule: '!has(self.permissions) || self.type in [''claude-code'']'
+                  message: permissions is only for the claude-code runner; remove it
+                - rule: '!has(self.pluginDirs) || self.type in [''claude-code'', ''codex'']'
+                  message: pluginDirs is only for the claude-code and codex runners; remove it
+                - rule: '!has(self.settings) || self.type in [''claude-code'', ''codex'']'
+                  message: settings is only for the claude-code and codex runners; remove it
+                - rule: '!has(self.autoAnswer) || self.type in [''claude-code'']'
+                  message: autoAnswer is only for the claude-code runner; remove it
+                description: What takes a case and produces a result.
+              dataset:
+                type: object
+                properties:
+                  cases:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                          description: The case's name. Unset, its number.
+                        input:
+                          type: object
+                          description: The fields that templates read. Quote a value that looks like a number or a boolean.
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          type: object
+                          description: What only judges see, such as the reference answer.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - input
+                    minItems: 1
+                    maxItems: 50000
+                    description: The cases themselves.
+                  path:
+                    type: string
+                    maxLength: 1024
+                    pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                    description: A folder of case folders, or a .jsonl, .json, .yaml or .csv file, in the source.
+                  caseIds:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                    minItems: 1
+                    maxItems: 50000
+                    description: Run only these cases.
+                  limit:
+                    type: integer
+                    minimum: 1
+                    description: Run only the first cases.
+                  workspace:
+                    type: object
+                    properties:
+                      files:
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                        maxItems: 128
+                        description: Files and folders of each case's folder that its workspace gets.
+                    description: What the agent gets from a case's folder, beside its input.
+                x-kubernetes-validations:
+                - rule: '((has(self.cases) ? 1 : 0) + (has(self.path) ? 1 : 0)) == 1'
+                  message: set exactly one of cases and path
+                description: The cases.
+              judges:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][-\w.]*$
+                      description: The judge's name, in thresholds and in status.
+                    description:
+                      type: string
+                      maxLength: 262144
+                      description: What the judge is for. It has no effect on a score.
+                    builtin:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                      description: A judge that comes with evalrun, such as `cost_budget`.
+                    check:
+                      type: string
+                      maxLength: 262144
+                      description: The body of a Python function of `outputs` and `arguments`, which returns a value and a
+                        rationale.
+                    module:
+                      type: string
+                      maxLength: 256
+                      pattern: ^[-\w.]+$
+                      description: A Python module of the source, which holds `function`.
+                    function:
+                      type: string
+                      maxLength: 128
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      description: The function of `module` that judges.
+                    command:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 262144
+                      minItems: 1
+                      maxItems: 128
+                      description: A program that runs in a copy of the workspace. Exit 0 passes.
+                    prompt:
+                      type: string
+                      maxLength: 262144
+                      description: A model judge's prompt, as a Jinja2 template.
+                    promptFile:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                      description: A file of the source that holds the prompt.
+                    rubric:
+                      type: string
+                      maxLength: 262144
+                      description: A criterion that a model judge holds the conversation to.
+                    agent:
+                      type: object
+                      properties:
+                        allowedTools:
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          maxItems: 256
+                          description: What the judging agent may use. Unset, it may read and search the files.
+                        deniedTools:
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          maxItems: 256
+                          description: What it may not use.
+                        maxUSD:
+                          type: number
+                          exclusiveMinimum: true
+                          description: The most that one verdict may cost, by the agent's own count. The default is `2`.
+                          minimum: 0
+                      description: Have an agent judge, with the trial's files before it.
+                    pairwise:
+                      type: boolean
+                      description: Compare each trial with the baseline's, asked both ways round.
+                    if:
+                      type: string
+                      maxLength: 262144
+                      description: A Python expression of `annotations` and `outputs`. Where it is false, the trial is skipped.
+                    arguments:
+                      type: object
+                      description: Values for the judge's code or template.
+                      x-kubernetes-preserve-unknown-fields: true
+                    context:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                      maxItems: 32
+                      description: Files of the source that a model judge is shown.
+                    feedbackType:
+                      enum:
+                      - bool
+                      - int
+                      - float
+                      type: string
+                      description: The kind of verdict. Unset, a model judge gives a number.
+                    scoreRange:
+                      type: array
+                      items:
+                        type: number
+                      minItems: 2
+                      maxItems: 2
+                      description: The worst and the best score. A verdict outside them is an error.
+                    samples:
+                      type: integer
+                      maximum: 15
+                      minimum: 1
+                      description: How often a model judge is asked. The low median, or the strict majority, counts. The default
+                        is `1`.
+                    model:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                      description: The judge's model, in place of `models.judge`.
+                    apiKeyEnv:
+                      type: string
+                      maxLength: 128
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      description: The Secret's entry that holds this judge's key, in place of the provider's usual one.
+                    options:
+                      type: object
+                      properties:
+                        temperature:
+                          type: number
+                          maximum: 2
+                          minimum: 0
+                          description: The sampling temperature. Unset, the provider's default holds.
+                        topP:
+                          type: number
+                          maximum: 1
+                          minimum: 0
+                          description: The share of probability to sample from.
+                        maxTokens:
+                          type: integer
+                          minimum: 1
+                          description: The most tokens in a reply.
+                        reasoningEffort:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                          description: How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic.
+                        seed:
+                          type: integer
+                          description: The sampling seed. Not for Anthropic.
+                        stop:
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          maxItems: 4
+                          description: Texts at which the reply ends.
+                      description: Options of a model judge's request.
+                    providerOptions:
+                      type: object
+                      properties:
+                        routing:
+                          type: object
+                          properties:
+                            only:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                              minItems: 1
+                              maxItems: 64
+                              description: The only OpenRouter providers that may serve the model. This pins it.
+                            order:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                              minItems: 1
+                              maxItems: 64
+                              description: 'Providers to try first. With `allowFallbacks: false`, this pins the model to them.'
+                            ignore:
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 256
+                              minItems: 1
+                              maxItems: 64
+                              description: Providers that must not serve the model.
+                            allowFallbacks:
+                              type: boolean
+                              description: Whether providers outside `order` may serve the model.
+                            quantizations:
+                              type: array
+                              items:
+                                enum: *id001
+                                type: string
+                              minItems: 1
+                              maxItems: 9
+                              description: The only quantizations that may serve the model.
+                            requireParameters:
+                              type: boolean
+                              description: Use only providers that support every parameter of the request.
+                            sort:
+                              enum: *id002
+                              type: string
+                              description: What to choose among providers by.
+                            dataCollection:
+                              enum: *id003
+                              type: string
+                              description: Whether providers that store requests may be used.
+                            zdr:
+                              type: boolean
+                              description: Use only endpoints with zero data retention.
+                            maxPrice:
+                              type: object
+                              maxProperties: 8
+                              description: The most to pay, in USD a million tokens, by `prompt` and `completion`.
+                              additionalProperties:
+                                type: number
+                          description: Which of OpenRouter's providers may serve the request.
+                        fallbacks:
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          maxItems: 3
+                          description: Models that OpenRouter may use when this one is unavailable.
+                        maxTokens:
+                          type: integer
+                          minimum: 1
+                          description: The most tokens in a reply.
+                      description: Options of an `openrouter:/` judge's request.
+                    timeoutSeconds:
+                      type: integer
+                      maximum: 2592000
+                      minimum: 1
+                      description: How long one verdict may take. Unset, 60 for Python, 300 for a model or command, and 600
+                        for an agent.
+                  required:
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '((has(self.builtin) ? 1 : 0) + (has(self.check) ? 1 : 0) + (has(self.module) ? 1 : 0) + (has(self.command)
+                      ? 1 : 0)) + ((has(self.prompt) ? 1 : 0) + (has(self.promptFile) ? 1 : 0) + (has(self.rubric) ? 1 : 0))
+                      == 1 || ((has(self.pairwise) && self.pairwise) && ((has(self.builtin) ? 1 : 0) + (has(self.check) ?
+                      1 : 0) + (has(self.module) ? 1 : 0) + (has(self.command) ? 1 : 0)) + ((has(self.prompt) ? 1 : 0) + (has(self.promptFile)
+                      ? 1 : 0) + (has(self.rubric) ? 1 : 0)) == 0)'
+                    message: set exactly one of builtin, check, module, command, prompt, promptFile and rubric
+                    messageExpression: '"set exactly one of builtin, check, module, command, prompt, promptFile and rubric
+                      (%s)".format([self.name])'
+                  - rule: '((has(self.builtin) ? 1 : 0) + (has(self.check) ? 1 : 0) + (has(self.module) ? 1 : 0) + (has(self.command)
+                      ? 1 : 0)) + (has(self.agent) ? 1 : 0) + ((has(self.pairwise) && self.pairwise) ? 1 : 0) <= 1'
+                    message: agent and pairwise each go with a prompt, and not with one another
+                    messageExpression: '"agent and pairwise each go with a prompt, and not with one another (%s)".format([self.name])'
+                  - rule: has(self.module) == has(self.function)
+                    message: module and function go together
+                    messageExpression: '"module and function go together (%s)".format([self.name])'
+                  - rule: '((has(self.check) ? 1 : 0) + (has(self.module) ? 1 : 0) + (has(self.command) ? 1 : 0)) == 0 ||
+                      ((has(self.model) ? 1 : 0) + (has(self.apiKeyEnv) ? 1 : 0) + (has(self.options) ? 1 : 0) + (has(self.providerOptions)
+                      ? 1 : 0) + (has(self.samples) ? 1 : 0) + (has(self.context) ? 1 : 0)) == 0'
+                    message: model, apiKeyEnv, options, providerOptions, samples and context are only for judges that call
+                      a model
+                    messageExpression: '"model, apiKeyEnv, options, providerOptions, samples and context are only for judges
+                      that call a model (%s)".format([self.name])'
+                  - rule: '!has(self.scoreRange) || self.scoreRange[0] < self.scoreRange[1]'
+                    message: scoreRange goes from the worst score up to the best, as in [1, 5]
+                    messageExpression: '"scoreRange goes from the worst score up to the best, as in [1, 5] (%s)".format([self.name])'
+                  - rule: '!has(self.scoreRange) || !(has(self.command) || (has(self.pairwise) && self.pairwise) || (has(self.feedbackType)
+                      && self.feedbackType == ''bool''))'
+                    message: a boolean, command or pairwise judge takes no scoreRange
+                    messageExpression: '"a boolean, command or pairwise judge takes no scoreRange (%s)".format([self.name])'
+                minItems: 1
+                maxItems: 32
+                description: What scores each trial.
+              thresholds:
+                type: object
+                maxProperties: 32
+                description: The gates, by judge. The run succeeds when all of them pass.
+                additionalProperties:
+                  type: object
+                  properties:
+                    minMean:
+                      type: number
+                      description: The lowest mean score that passes. On a boolean judge, the same as `minPassRate`.
+                    minPassRate:
+                      type: number
+                      maximum: 1
+                      minimum: 0
+                      description: The lowest share of passing trials that passes.
+                    minWinRate:
+                      type: number
+                      maximum: 1
+                      minimum: 0
+                      description: The lowest share of wins over the baseline that passes. A tie is half a win.
+                    maxDrop:
+                      type: number
+                      minimum: 0
+                      description: How far the mean or pass rate may fall below the baseline's.
+                    maxErrorRate:
+                      type: number
+                      maximum: 1
+                      minimum: 0
+                      description: The share of unscored trials that is left out of the gate. With more than that, it cannot
+                        pass.
+                  x-kubernetes-validations:
+                  - rule: '((has(self.minMean) ? 1 : 0) + (has(self.minPassRate) ? 1 : 0) + (has(self.minWinRate) ? 1 : 0)
+                      + (has(self.maxDrop) ? 1 : 0) + (has(self.maxErrorRate) ? 1 : 0)) > 0'
+                    message: set minMean, minPassRate, minWinRate, maxDrop or maxErrorRate
+              execution:
+                type: object
+                properties:
+                  skill:
+                    type: string
+                    minLength: 1
+                    maxLength: 256
+                    description: The skill to invoke, as `name` or `plugin:name`.
+                  prompt:
+                    type: string
+                    maxLength: 262144
+                    description: 'The prompt: a template with `{field}` and `{field?}`, or Jinja2 over `input`.'
+                  arguments:
+                    type: string
+                    maxLength: 262144
+                    description: 'The skill''s arguments: a template like `prompt`.'
+                  steps:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        skill:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                          description: The skill to invoke, as `name` or `plugin:name`.
+                        prompt:
+                          type: string
+                          maxLength: 262144
+                          description: 'The prompt: a template with `{field}` and `{field?}`, or Jinja2 over `input`.'
+                        arguments:
+                          type: string
+                          maxLength: 262144
+                          description: 'The skill''s arguments: a template like `prompt`.'
+                        id:
+                          type: string
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9][-\w]*$
+                          description: The step's name. Later templates read its result as `steps.ID`.
+                        timeoutSeconds:
+                          type: integer
+                          maximum: 2592000
+                          minimum: 1
+                          description: How long this step may take, within the trial's own limit.
+                        onFailure:
+                          enum:
+                          - fail
+                          - continue
+                          type: string
+                          description: Whether later steps run when this one fails. The default is `fail`.
+                      required:
+                      - id
+                      x-kubernetes-validations:
+                      - rule: '((has(self.skill) ? 1 : 0) + (has(self.prompt) ? 1 : 0)) == 1'
+                        message: set exactly one of skill and prompt
+                    maxItems: 32
+                    description: Several invocations in one workspace, in place of `skill` or `prompt`.
+                  env:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 128
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                          description: The variable's name.
+                        value:
+                          type: string
+                          maxLength: 32768
+                          description: Its value, taken as typed.
+                        secretKeyRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: The name of a Secret in the same namespace.
+                            key:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              description: The entry of that Secret.
+                          required: &id005
+                          - name
+                          - key
+                          description: A Secret's entry that holds its value.
+                      required:
+                      - name
+                      x-kubernetes-validations:
+                      - rule: '((has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0)) == 1'
+                        message: set exactly one of value and secretKeyRef
+                      - rule: '!has(self.value) || self.value == '''' || !self.name.matches(''^(EVAL_JUDGE_)?((ANTHROPIC|OPENAI|OPENROUTER|LITELLM|CODEX)_(API_KEY|AUTH_TOKEN|ADMIN_KEY|MANAGEMENT_KEY)|CLAUDE_CODE_OAUTH_TOKEN|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK))$'')'
+                        message: a provider key does not belong in a manifest; put it in the Secret of credentials.secretRef
+                        messageExpression: '"a provider key does not belong in a manifest; put it in the Secret of credentials.secretRef
+                          (%s)".format([self.name])'
+                      - rule: '!self.name.startsWith(''EVAL_JUDGE_'') && self.name != ''OPENROUTER_MANAGEMENT_KEY'''
+                        message: the agent may not have a judge's or a management variable
+                        messageExpression: '"the agent may not have a judge''s or a management variable (%s)".format([self.name])'
+                    maxItems: 128
+                    description: More variables for the agent and its hooks.
+                  repeats:
+                    type: integer
+                    maximum: 50000
+                    minimum: 1
+                    description: Trials for each case. The default is `1`.
+                  shards:
+                    type: integer
+                    maximum: 500
+                    minimum: 1
+                    description: Pods that share the trials. The default is `1`.
+                  concurrency:
+                    type: integer
+                    maximum: 1024
+                    minimum: 1
+                    description: Trials at once in each pod. Unset, 16 for `chat` and 1 for agents.
+                  isolation:
+                    enum:
+                    - process
+                    - pod
+                    type: string
+                    description: With `pod`, each trial has a pod of its own, and `shards` times `concurrency` of them run
+                      at once. The default is `process`.
+                  timeoutSeconds:
+                    type: integer
+                    maximum: 2592000
+                    minimum: 1
+                    description: How long the agent may take in one trial. The default is `3600`.
+                  deadlineSeconds:
+                    type: integer
+                    maximum: 2592000
+                    minimum: 1
+                    description: How long the run may take. Time queued or suspended does not count. The default is `86400`.
+                  startDeadlineSeconds:
+                    type: integer
+                    maximum: 2592000
+                    minimum: 1
+                    description: How long the run waits for a Secret, plan, budget, endpoint or pod. The default is `600`.
+                  maxAttempts:
+                    type: integer
+                    maximum: 10
+                    minimum: 1
+                    description: Attempts after a fault that is not the agent's, before the trial is left unscored. The default
+                      is `3`.
+                x-kubernetes-validations:
+                - rule: '((has(self.skill) ? 1 : 0) + (has(self.prompt) ? 1 : 0) + (has(self.steps) ? 1 : 0)) <= 1'
+                  message: set only one of skill, prompt and steps
+                - rule: '!has(self.steps) || self.steps.all(a, self.steps.exists_one(b, a.id == b.id))'
+                  message: two steps have the same id
+                description: What the runner is asked, how often, and how many at once.
+              credentials:
+                type: object
+                properties:
+                  secretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of an object in the same namespace.
+                    required: &id004
+                    - name
+                    description: A Secret of variables, such as `ANTHROPIC_API_KEY`, for the model under test. Judges fall
+                      back on it.
+                  judgeSecretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of an object in the same namespace.
+                    required: *id004
+                    description: A Secret of variables for judges alone. The agent never sees it.
+                  gcpSecretRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of a Secret in the same namespace.
+                      key:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        description: The entry of that Secret.
+                    required: *id005
+                    description: A Google service account key, for Vertex.
+                description: The Secrets that hold provider keys.
+              endpoints:
+                type: object
+                properties:
+                  skill:
+                    type: object
+                    properties:
+                      baseURL:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                        description: The provider's address. The run waits until it answers.
+                    required: &id006
+                    - baseURL
+                    description: Where the model under test is served. It never applies to a judge.
+                  judge:
+                    type: object
+                    properties:
+                      baseURL:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                        description: The provider's address. The run waits until it answers.
+                    required: *id006
+                    description: Where the judges' models are served.
+                description: Provider addresses that are no secret.
+              planRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    description: The ProviderPlan's name.
+                  namespace:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    description: Its namespace. Unset, the run's own.
+                required:
+                - name
+                description: The ProviderPlan for an `openrouter:/` model under test.
+              source:
+                type: object
+                properties:
+                  configMap:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of an object in the same namespace.
+                    required: *id004
+                    description: A ConfigMap whose entries are the files.
+                  volume:
+                    type: object
+                    properties:
+                      claimName:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: A PersistentVolumeClaim in the run's namespace.
+                      subPath:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                        description: A folder of that volume, in place of its root.
+                    required: &id010
+                    - claimName
+                    description: A volume that holds the files.
+                  git:
+                    type: object
+                    properties:
+                      url:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^((https?|ssh|git)://[^-\s]|\w[-\w.]*@\w[-\w.]*:)\S+$
+                        description: The repository, over HTTPS or SSH.
+                      revision:
+                        type: string
+                        maxLength: 256
+                        pattern: ^[^-\s:][^\s:]*$
+                        description: A branch, tag or commit. Unset, the default branch.
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: The name of an object in the same namespace.
+                        required: *id004
+                        description: A Secret with `token` (or `username` and `password`), or with `ssh-privatekey` and `known_hosts`.
+                    required:
+                    - url
+                    x-kubernetes-validations:
+                    - rule: '!self.url.matches(''^https?://[^/]*@'')'
+                      message: url must not hold a user or token; put them in a Secret, and name it in secretRef
+                    description: A git repository that holds the files.
+                  include:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                    maxItems: 128
+                    description: 'What each workspace gets from the source. Unset: scripts, skills, .claude, CLAUDE.md and
+                      .context.'
+                x-kubernetes-validations:
+                - rule: '((has(self.configMap) ? 1 : 0) + (has(self.volume) ? 1 : 0) + (has(self.git) ? 1 : 0)) <= 1'
+                  message: set only one of configMap, volume and git
+                description: Where the dataset, skills and judge files are.
+              hooks:
+                type: object
+                properties:
+                  beforeAll:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        command:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. It reads the case from `CASE_*` variables.
+                        timeoutSeconds:
+                          type: integer
+                          maximum: 2592000
+                          minimum: 1
+                          description: How long it may take. The default is `120`.
+                        onFailure:
+                          enum: &id007
+                          - fail
+                          - continue
+                          type: string
+                          description: Whether the trial goes on when it fails. The default is `fail`.
+                        condition:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. The hook runs only when this exits 0.
+                      required: &id008
+                      - command
+                    maxItems: 16
+                    description: Run once in each pod, before its first trial.
+                  beforeEach:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        command:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. It reads the case from `CASE_*` variables.
+                        timeoutSeconds:
+                          type: integer
+                          maximum: 2592000
+                          minimum: 1
+                          description: How long it may take. The default is `120`.
+                        onFailure:
+                          enum: *id007
+                          type: string
+                          description: Whether the trial goes on when it fails. The default is `fail`.
+                        condition:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. The hook runs only when this exits 0.
+                      required: *id008
+                    maxItems: 16
+                    description: Run before the agent, in each trial.
+                  afterEach:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        command:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. It reads the case from `CASE_*` variables.
+                        timeoutSeconds:
+                          type: integer
+                          maximum: 2592000
+                          minimum: 1
+                          description: How long it may take. The default is `120`.
+                        onFailure:
+                          enum: *id007
+                          type: string
+                          description: Whether the trial goes on when it fails. The default is `fail`.
+                        condition:
+                          type: string
+                          maxLength: 262144
+                          description: A shell command. The hook runs only when this exits 0.
+                      required: *id008
+                    maxItems: 16
+                    description: Run after the agent and before its outputs are collected, in each trial.
+                description: Commands that run around the agent, with its rights.
+              outputs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    path:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                      description: A file or folder of the workspace, which judges get in `outputs["files"]`.
+                  required:
+                  - path
+                maxItems: 64
+                description: What is collected from the workspace.
+              budget:
+                type: object
+                properties:
+                  runUSD:
+                    type: number
+                    exclusiveMinimum: true
+                    description: The most that the agent may spend, over all trials.
+                    minimum: 0
+                  judgeUSD:
+                    type: number
+                    exclusiveMinimum: true
+                    description: The most that judges may spend, over all trials.
+                    minimum: 0
+                  trialUSD:
+                    type: number
+                    exclusiveMinimum: true
+                    description: The most that the agent may spend in one trial.
+                    minimum: 0
+                  allowEstimate:
+                    type: boolean
+                    description: Where nothing else prices a call, take an estimate and label it so.
+                description: Caps on spend, which all shards share.
+              prices:
+                type: object
+                maxProperties: 64
+                description: Prices by model id, for replies that carry no bill.
+                additionalProperties:
+                  type: object
+                  properties:
+                    inputPerMTok:
+                      type: number
+                      minimum: 0
+                      description: USD for a million input tokens.
+                    outputPerMTok:
+                      type: number
+                      minimum: 0
+                      description: USD for a million output tokens.
+                    cacheReadPerMTok:
+                      type: number
+                      minimum: 0
+                      description: USD for a million tokens read from the provider's cache.
+                    cacheWritePerMTok:
+                      type: number
+                      minimum: 0
+                      description: USD for a million tokens written to the provider's cache.
+                  required:
+                  - inputPerMTok
+                  - outputPerMTok
+              baseline:
+                type: object
+                properties:
+                  runRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of an object in the same namespace.
+                    required: *id004
+                    description: An EvalRun in the same namespace. If it has not finished, it is waited for.
+                required: &id009
+                - runRef
+                description: The run that `maxDrop` and pairwise judges compare with.
+              reuse:
+                type: object
+                properties:
+                  runRef:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: The name of an object in the same namespace.
+                    required: *id004
+                    description: An EvalRun in the same namespace. If it has not finished, it is waited for.
+                required: *id009
+                description: A run whose agent results, and whose verdicts from unchanged judges, are taken and not paid for
+                  again.
+              results:
+                type: object
+                properties:
+                  volume:
+                    type: object
+                    properties:
+                      claimName:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        description: A PersistentVolumeClaim in the run's namespace.
+                      subPath:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^(\.?[^/.][^/]*|\.\.[^/]+|\.)(/(\.?[^/.][^/]*|\.\.[^/]+|\.))*/?$
+                        description: A folder of that volume, in place of its root.
+                    required: *id010
+                    description: Store the run directory on this volume.
+                  s3:
+                    type: object
+                    properties:
+                      url:
+                        type: string
+                        maxLength: 512
+                        pattern: ^s3://[a-z0-9][-a-z0-9.]+(/[-\w./=]*)?$
+                        description: The bucket and a prefix, as `s3://bucket/prefix`.
+                      endpoint:
+                        type: string
+                        maxLength: 1024
+                        pattern: ^https?://[^\s/@?#]+(/[^\s?#]*)?$
+                        description: The address of a server other than AWS. The Secret's `AWS_ENDPOINT_URL` does the same.
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            description: The name of an object in the same namespace.
+                        required: *id004
+                        description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Unset, the pod's cloud
+                          identity is used.
+                    required:
+                    - url
+                    description: Store the run directory in this bucket.
+                x-kubernetes-validations:
+                - rule: '((has(self.volume) ? 1 : 0) + (has(self.s3) ? 1 : 0)) == 1'
+                  message: set exactly one of volume and s3
+                description: Where each trial's whole outputs are stored. Unset, only pages are kept, with long text cut.
+              pod:
+                type: object
+                properties:
+                  serviceAccountName:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    description: An account of your own, whose cloud identity every container then has.
+                  resources:
+                    type: object
+                    properties:
+                      requests:
+                        type: object
+                        maxProperties: 16
+                        description: What the container is sure to get.
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      limits:
+                        type: object
+                        maxProperties: 16
+                        description: The most that it may use.
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                    description: 'Resources of each sidecar: agent, verifier and grader.'
+                  bridgeResources:
+                    type: object
+                    properties:
+                      requests:
+                        type: object
+                        maxProperties: 16
+                        description: What the container is sure to get.
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      limits:
+                        type: object
+                        maxProperties: 16
+                        description: The most that it may use.
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                    description: Resources of the bridge.
+                  nodeSelector:
+                    type: object
+                    maxProperties: 64
+                    description: Labels that a node must have.
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                          minLength: 1
+                          maxLength: 256
+                          description: The taint's key. Unset, every taint.
+                        operator:
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                          description: Whether the taint's value must match.
+                        value:
+                          type: string
+                          maxLength: 63
+                          description: The taint's value.
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                          description: The taint's effect. Unset, every effect.
+                        tolerationSeconds:
+                          type: integer
+                          description: How long a `NoExecute` taint is tolerated.
+                    maxItems: 32
+                    description: Taints that the pods tolerate.
+                  imagePullSecrets:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          description: The name of an object in the same namespace.
+                      required: *id004
+                    maxItems: 16
+                    description: Secrets for pulling the images.
+                  labels:
+                    type: object
+                    maxProperties: 64
+                    description: More labels on the pods.
+                    additionalProperties:
+                      type: string
+                  annotations:
+                    type: object
+                    maxProperties: 64
+                    description: More annotations on the pods.
+                    additionalProperties:
+                      type: string
+                  priorityClassName:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    description: The pods' priority class.
+                description: How the pods are scheduled and sized.
+              queueName:
+                type: string
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                description: A Kueue LocalQueue that admits the Job.
+              ttlSecondsAfterFinished:
+                type: integer
+                minimum: 0
+                description: Delete the run and its pages this long after it ends. A GitOps tool would then apply it again.
+              suspend:
+                type: boolean
+                description: Stop the pods and keep the stored trials. Set it back to go on.
+              cancel:
+                type: boolean
+                description: End the run, with its scores and cost so far. This cannot be undone.
+            required:
+            - models
+            - runner
+            - dataset
+            - judges
+            x-kubernetes-validations:
+            - rule: self.judges.all(a, self.judges.exists_one(b, a.name == b.name))
+              message: two judges have the same name
+              messageExpression: '"two judges have the same name (%s)".format([self.judges.filter(a, !self.judges.exists_one(b,
+                a.name == b.name))[0].name])'
+            - rule: '!has(self.thresholds) || self.thresholds.all(name, self.judges.exists(j, j.name == name))'
+              message: thresholds names a judge that is not in judges
+              messageExpression: '"thresholds names a judge that is not in judges (%s)".format([self.thresholds.filter(name,
+                !(self.judges.exists(j, j.name == name)))[0]])'
+            - rule: '!has(self.thresholds) || self.thresholds.all(name, !has(self.thresholds[name].maxDrop) || has(self.baseline))'
+              message: maxDrop needs baseline.runRef
+              messageExpression: '"maxDrop needs baseline.runRef (%s)".format([self.thresholds.filter(name, !(!has(self.thresholds[name].maxDrop)
+                || has(self.baseline)))[0]])'
+            - rule: '!has(self.thresholds) || self.thresholds.all(name, !has(self.thresholds[name].minWinRate) || self.judges.all(j,
+                j.name != name || has(j.pairwise) && j.pairwise))'
+              message: minWinRate is only for a pairwise judge
+              messageExpression: '"minWinRate is only for a pairwise judge (%s)".format([self.thresholds.filter(name, !(!has(self.thresholds[name].minWinRate)
+                || self.judges.all(j, j.name != name || has(j.pairwise) && j.pairwise)))[0]])'
+            - rule: '!has(self.thresholds) || self.thresholds.all(name, !has(self.thresholds[name].maxDrop) || self.judges.all(j,
+                j.name != name || !(has(j.pairwise) && j.pairwise)))'
+              message: a pairwise judge compares with the baseline already; use minWinRate in place of maxDrop
+              messageExpression: '"a pairwise judge compares with the baseline already; use minWinRate in place of maxDrop
+                (%s)".format([self.thresholds.filter(name, !(!has(self.thresholds[name].maxDrop) || self.judges.all(j, j.name
+                != name || !(has(j.pairwise) && j.pairwise))))[0]])'
+            - rule: '!has(self.thresholds) || self.thresholds.all(name, !has(self.thresholds[name].minPassRate) || self.judges.all(j,
+                j.name != name || !(has(j.scoreRange) || ((has(j.prompt) ? 1 : 0) + (has(j.promptFile) ? 1 : 0) + (has(j.rubric)
+                ? 1 : 0)) > 0 && !(has(j.feedbackType) && j.feedbackType == ''bool''))))'
+              message: 'minPassRate needs a boolean judge; set feedbackType: bool on it, or use minMean'
+              messageExpression: '"minPassRate needs a boolean judge; set feedbackType: bool on it, or use minMean (%s)".format([self.thresholds.filter(name,
+                !(!has(self.thresholds[name].minPassRate) || self.judges.all(j, j.name != name || !(has(j.scoreRange) || ((has(j.prompt)
+                ? 1 : 0) + (has(j.promptFile) ? 1 : 0) + (has(j.rubric) ? 1 : 0)) > 0 && !(has(j.feedbackType) && j.feedbackType
+                == ''bool'')))))[0]])'
+            - rule: has(self.baseline) || !self.judges.exists(j, has(j.pairwise) && j.pairwise)
+              message: a pairwise judge needs baseline.runRef
+            - rule: self.runner.type != 'chat' || (has(self.execution) && has(self.execution.prompt))
+              message: execution.prompt is required for the chat runner
+            - rule: self.runner.type != 'chat' || !(has(self.hooks) || has(self.outputs) || (has(self.execution) && has(self.execution.env))
+                || self.judges.exists(j, has(j.command)))
+              message: the chat runner has no workspace; remove hooks, outputs, execution.env and command judges
+            - rule: '!(self.runner.type in [''claude-code'', ''codex'']) || (has(self.execution) && ((has(self.execution.skill)
+                ? 1 : 0) + (has(self.execution.prompt) ? 1 : 0) + (has(self.execution.steps) ? 1 : 0)) > 0)'
+              message: execution needs skill, prompt or steps
+            - rule: '!has(self.runner.transport) || self.runner.transport != ''metered'' || !self.models.skill.matches(''^(anthropic:/+)?(arn:aws|([a-z-]+[.])?anthropic[.]claude)'')'
+              message: 'Bedrock cannot be metered yet; use runner.transport: direct'
+            - rule: '!has(self.dataset.cases) || !has(self.execution) || !has(self.execution.repeats) || has(self.dataset.limit)
+                || has(self.dataset.caseIds) || size(self.dataset.cases) * self.execution.repeats <= 50000'
+              message: cases times execution.repeats is past the limit of 50,000 trials a run
+            - rule: '(has(self.source) && ((has(self.source.configMap) ? 1 : 0) + (has(self.source.volume) ? 1 : 0) + (has(self.source.git)
+                ? 1 : 0)) > 0) || !(has(self.dataset.path) || has(self.runner.pluginDirs) || self.judges.exists(j, has(j.promptFile)
+                || has(j.module) || has(j.context)))'
+              message: dataset.path, pluginDirs, promptFile, module and context name files; set source.configMap, volume or
+                git
+            - rule: '!(has(self.credentials) && has(self.credentials.secretRef) && has(self.credentials) && has(self.credentials.judgeSecretRef))
+                || self.credentials.secretRef.name != self.credentials.judgeSecretRef.name'
+              message: the agent can read credentials.secretRef, so credentials.judgeSecretRef needs a Secret of its own
+            - rule: '!(has(self.credentials) && has(self.credentials.secretRef) && has(self.source) && has(self.source.git)
+                && has(self.source.git.secretRef)) || self.credentials.secretRef.name != self.source.git.secretRef.name'
+              message: the agent can read credentials.secretRef, so source.git.secretRef needs a Secret of its own
+            - rule: '!(has(self.credentials) && has(self.credentials.secretRef) && has(self.results) && has(self.results.s3)
+                && has(self.results.s3.secretRef)) || self.credentials.secretRef.name != self.results.s3.secretRef.name'
+              message: the agent can read credentials.secretRef, so results.s3.secretRef needs a Secret of its own
+            - rule: 'has(self.models) ? has(oldSelf.models) && self.models == oldSelf.models : !has(oldSelf.models)'
+              message: models cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.runner) ? has(oldSelf.runner) && self.runner == oldSelf.runner : !has(oldSelf.runner)'
+              message: runner cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.dataset) ? has(oldSelf.dataset) && self.dataset == oldSelf.dataset : !has(oldSelf.dataset)'
+              message: dataset cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.judges) ? has(oldSelf.judges) && self.judges == oldSelf.judges : !has(oldSelf.judges)'
+              message: judges cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.thresholds) ? has(oldSelf.thresholds) && self.thresholds == oldSelf.thresholds : !has(oldSelf.thresholds)'
+              message: thresholds cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.execution) ? has(oldSelf.execution) && self.execution == oldSelf.execution : !has(oldSelf.execution)'
+              message: execution cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.credentials) ? has(oldSelf.credentials) && self.credentials == oldSelf.credentials : !has(oldSelf.credentials)'
+              message: credentials cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.endpoints) ? has(oldSelf.endpoints) && self.endpoints == oldSelf.endpoints : !has(oldSelf.endpoints)'
+              message: endpoints cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.planRef) ? has(oldSelf.planRef) && self.planRef == oldSelf.planRef : !has(oldSelf.planRef)'
+              message: planRef cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.source) ? has(oldSelf.source) && self.source == oldSelf.source : !has(oldSelf.source)'
+              message: source cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.hooks) ? has(oldSelf.hooks) && self.hooks == oldSelf.hooks : !has(oldSelf.hooks)'
+              message: hooks cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.outputs) ? has(oldSelf.outputs) && self.outputs == oldSelf.outputs : !has(oldSelf.outputs)'
+              message: outputs cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.budget) ? has(oldSelf.budget) && self.budget == oldSelf.budget : !has(oldSelf.budget)'
+              message: budget cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.prices) ? has(oldSelf.prices) && self.prices == oldSelf.prices : !has(oldSelf.prices)'
+              message: prices cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.baseline) ? has(oldSelf.baseline) && self.baseline == oldSelf.baseline : !has(oldSelf.baseline)'
+              message: baseline cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.reuse) ? has(oldSelf.reuse) && self.reuse == oldSelf.reuse : !has(oldSelf.reuse)'
+              message: reuse cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.results) ? has(oldSelf.results) && self.results == oldSelf.results : !has(oldSelf.results)'
+              message: results cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.pod) ? has(oldSelf.pod) && self.pod == oldSelf.pod : !has(oldSelf.pod)'
+              message: pod cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.queueName) ? has(oldSelf.queueName) && self.queueName == oldSelf.queueName : !has(oldSelf.queueName)'
+              message: queueName cannot be changed; to run another spec, give the run a new name
+            - rule: 'has(self.ttlSecondsAfterFinished) ? has(oldSelf.ttlSecondsAfterFinished) && self.ttlSecondsAfterFinished
+                == oldSelf.ttlSecondsAfterFinished : !has(oldSelf.ttlSecondsAfterFinished)'
+              message: ttlSecondsAfterFinished cannot be changed; to run another spec, give the run a new name
+            - rule: (has(self.cancel) && self.cancel) || !(has(oldSelf.cancel) && oldSelf.cancel)
+              message: cancel cannot be undone
+            description: What the EvalRun declares.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                default: -1
+                description: The generation of the spec that this status is about.
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Settling
+                - Suspended
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+                description: Where the run is. A final phase never changes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: Ready, Reconciling, Finished or Stalled.
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                      description: Whether the condition holds.
+                    reason:
+                      type: string
+                      description: Why, in one word.
+                    message:
+                      type: string
+                      description: Why, and what to do about it.
+                    observedGeneration:
+                      type: integer
+                      description: The generation of the spec that this is about.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When `status` last changed.
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                description: Ready, and with it Reconciling, Finished and Stalled.
+              outcome:
+                type: object
+                properties:
+                  reason:
+                    description: How the run ends.
+                    enum:
+                    - Passed
+                    - Cancelled
+                    - GateFailed
+                    - GateInconclusive
+                    - NothingScored
+                    - BudgetExceeded
+                    - RoutingViolation
+                    - InvalidSpec
+                    - CredentialsMissing
+                    - CredentialsRejected
+                    - PlanNotAllowed
+                    - PreflightFailed
+                    - SourceFailed
+                    - DatasetInvalid
+                    - DatasetChanged
+                    - RunnerFailed
+                    - ShardFailed
+                    - StartDeadlineExceeded
+                    - DeadlineExceeded
+                    - Restored
+                    type: string
+                  message:
+                    type: string
+                    description: What happened, and what to fix.
+                required:
+                - reason
+                - message
+                description: How the run ends, from the moment that is decided.
+              startTime:
+                type: string
+                format: date-time
+                description: When the run's first Job was admitted.
+              completionTime:
+                type: string
+                format: date-time
+                description: When the phase became final.
+              clock:
+                type: object
+                properties:
+                  activeSeconds:
+                    type: number
+                    description: Time that counts against the deadline, up to `activeSince`.
+                  activeSince:
+                    type: string
+                    format: date-time
+                    description: Since when that time is running.
+                  waitingSince:
+                    type: string
+                    format: date-time
+                    description: Since when the start deadline is running.
+                  stoppingSince:
+                    type: string
+                    format: date-time
+                    description: Since when the pods have been told to stop.
+                description: The time that counts against the two deadlines.
+              progress:
+                type: string
+                description: Completed and total trials, for `kubectl get`.
+              shards:
+                type: integer
+                description: How many shards wrote pages.
+              fingerprint:
+                type: string
+                description: A hash of all that was measured. Keys, prices and names are no part of it.
+              agentFingerprint:
+                type: string
+                description: 'The same without the judges: what `reuse` must match.'
+              fingerprintParts:
+                type: object
+                description: The parts of `agentFingerprint`, to tell which one differs between runs.
+                additionalProperties:
+                  type: string
+              dataset:
+                type: object
+                properties:
+                  cases:
+                    type: integer
+                    description: Cases in the run.
+                  digest:
+                    type: string
+                    description: A hash of those cases.
+                  revision:
+                    type: string
+                    description: The git commit of the source.
+                required:
+                - cases
+                - digest
+                description: The cases that the run took.
+              trials:
+                type: object
+                properties:
+                  total:
+                    type: integer
+                    description: Cases times repeats.
+                  completed:
+                    type: integer
+                    description: Trials that are stored.
+                  agentFailed:
+                    type: integer
+                    description: Trials whose agent failed or timed out. They are judged as they stand.
+                  unscored:
+                    type: integer
+                    description: Trials that some judge has no verdict for.
+                  retried:
+                    type: integer
+                    description: Trials that took more than one attempt.
+                  reused:
+                    type: integer
+                    description: Trials whose agent result came from `reuse.runRef`.
+                description: How far the run is.
+              isolation:
+                enum:
+                - pod
+                - sequential
+                - landlock
+                - shared
+                type: string
+                description: What kept trials apart.
+              roles:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    role:
+                      type: string
+                      description: skill, subagent, hook or judge/NAME.
+                    provider:
+                      type: string
+                      description: Who serves the model.
+                    model:
+                      type: string
+                      description: The id that is sent.
+                    host:
+                      type: string
+                      description: Where calls go.
+                    keySource:
+                      type: string
+                      description: 'Where the key comes from: SECRET/ENTRY, or `per-run`.'
+                  required:
+                  - role
+                  - provider
+                  - model
+                description: Each role's provider, host and key source, known before any spend.
+              judges:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The judge's name.
+                    scored:
+                      type: integer
+                      description: Trials with a verdict.
+                    unscored:
+                      type: integer
+                      description: Trials left without one.
+                    skipped:
+                      type: integer
+                      description: Trials that `if` left out.
+                    passRate:
+                      type: number
+                      description: The share of scored trials that passed, for a boolean judge.
+                    mean:
+                      type: number
+                      description: The mean score, for a numeric judge.
+                    winRate:
+                      type: number
+                      description: The share of wins over the baseline, for a pairwise judge. A tie is half a win.
+                    interval:
+                      type: array
+                      items:
+                        type: number
+                      description: The 95% interval of that figure, with repeats clustered by case.
+                    baseline:
+                      type: number
+                      description: The baseline's figure.
+                    gate:
+                      enum:
+                      - passed
+                      - failed
+                      - inconclusive
+                      type: string
+                      description: What the judge's threshold made of it.
+                    fingerprint:
+                      type: string
+                      description: A hash of how this judge measures.
+                  required:
+                  - name
+                description: Each judge's score and gate.
+              failures:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    case:
+                      type: string
+                      description: The case's id.
+                    repeat:
+                      type: integer
+                      description: Which repeat, from 1.
+                    judge:
+                      type: string
+                      description: The judge, unless it was the agent that failed.
+                    message:
+                      type: string
+                      description: The rationale or the error.
+                  required:
+                  - case
+                  - repeat
+                  - message
+                description: The first ten failures.
+              cost:
+                type: object
+                properties:
+                  agent:
+                    type: object
+                    properties:
+                      usd:
+                        type: number
+                        description: What the agent spent. Absent when that is unknown.
+                      source:
+                        type: string
+                        description: How the figure is known.
+                      confidence:
+                        enum:
+                        - high
+                        - medium
+                        - low
+                        type: string
+                        description: How well OpenRouter's records bear it out.
+                      coverage:
+                        type: number
+                        description: The share of OpenRouter generation ids that were priced.
+                      estimateUSD:
+                        type: number
+                        description: The runner's own figure.
+                      keyUsageUSD:
+                        type: number
+                        description: What OpenRouter counted on the key.
+                      overshootUSD:
+                        type: number
+                        description: How far the spend went past `budget.runUSD`.
+                    required:
+                    - source
+                    description: The spend of the model under test.
+                  judge:
+                    type: object
+                    properties:
+                      usd:
+                        type: number
+                        description: The sum of the priced calls. Absent when none could be priced.
+                      requests:
+                        type: integer
+                        description: Calls that may have cost money, retried ones included.
+                      unpricedRequests:
+                        type: integer
+                        description: Those of them with no price.
+                      sources:
+                        type: array
+                        items:
+                          type: string
+                        description: How the calls were priced.
+                      overshootUSD:
+                        type: number
+                        description: How far the spend went past `budget.judgeUSD`.
+                    description: The spend of the judges.
+                  lostAttempts:
+                    type: integer
+                    description: Attempts that may have spent and left no figure.
+                  totalSource:
+                    enum:
+                    - complete
+                    - agent-only
+                    - judge-only
+                    - none
+                    type: string
+                    description: The sides whose figure is whole.
+                  totalUSD:
+                    type: number
+                    description: The sum, only when both sides are whole.
+                  reusedUSD:
+                    type: number
+                    description: What the reused results had cost. It is no part of this run's figures.
+                required:
+                - agent
+                - judge
+                - totalSource
+                description: The bill, and how it is known.
+              routing:
+                type: object
+                properties:
+                  enforcement:
+                    type: string
+                    description: '`audit` or `key-guardrail`.'
+                  audited:
+                    type: integer
+                    description: Requests that were held to their model's pins.
+                  violations:
+                    type: integer
+                    description: Those served outside the pins.
+                  unattributed:
+                    type: integer
+                    description: Those whose provider could not be learnt.
+                  served:
+                    type: object
+                    description: Requests by the provider that served them.
+                    additionalProperties:
+                      type: integer
+                required:
+                - enforcement
+                description: The routing audit, under a plan.
+              keys:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    role:
+                      enum:
+                      - skill
+                      - judge
+                      type: string
+                      description: Who spends on the key.
+                    hash:
+                      type: string
+                      description: OpenRouter's name for the key. It is not the key.
+                    limitUSD:
+                      type: number
+                      description: The key's cap.
+                    usageUSD:
+                      type: number
+                      description: Its settled usage.
+                    expiresAt:
+                      type: string
+                      format: date-time
+                      description: When it stops working, whatever happens.
+                    disabledAt:
+                      type: string
+                      format: date-time
+                      description: When it was switched off.
+                    revokedAt:
+                      type: string
+                      format: date-time
+                      description: When it was deleted.
+                  required:
+                  - role
+                  - hash
+                  - limitUSD
+                description: The keys that were minted for this run.
+              results:
+                type: object
+                properties:
+                  url:
+                    type: string
+                    description: The run directory.
+                required:
+                - url
+                description: Where the whole outputs are.
+              warnings:
+                type: array
+                items:
+                  type: string
+                description: What did not stop the run, but may matter.
+              frozenDigest:
+                type: string
+                description: A hash of the spec, plan and image that the run started with, which its ConfigMap holds.
+              archived:
+                type: boolean
+                description: The run has ended and the operator no longer watches it.
+            description: What the operator has observed.
+            default:
+              observedGeneration: -1
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: metadata.name has at most 63 characters
+        - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in [''Succeeded'', ''Failed'',
+            ''Cancelled'']) || (has(self.spec.suspend) && self.spec.suspend) == (has(oldSelf.spec.suspend) && oldSelf.spec.suspend)'
+          message: spec.suspend cannot be changed, since the run has finished
+        - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in [''Succeeded'', ''Failed'',
+            ''Cancelled'']) || (has(self.spec.cancel) && self.spec.cancel) == (has(oldSelf.spec.cancel) && oldSelf.spec.cancel)'
+          message: spec.cancel cannot be changed, since the run has finished
+    subresources:
+      status: {}

@@ -1,0 +1,20 @@
+"""Writes the files that follow from the source: the CRDs, and the API and CLI reference."""
+
+from pathlib import Path
+
+from evalrun.api import crds
+
+ROOT = Path(__file__).parent.parent
+
+
+def generated():
+    definitions = crds.definitions()
+    files = {f"crds/{crd['spec']['names']['plural']}.yaml": crds.as_yaml([crd]) for crd in definitions}
+    files["charts/evalrun/files/crds.yaml"] = crds.as_yaml(definitions)
+    return {ROOT / name: text for name, text in files.items()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)

@@ -1,0 +1,32 @@
+"""Reaches a cluster the way kubectl does."""
+
+import ssl
+
+from kubernetes import config
+from kubernetes.client import Configuration
+
+from evalrun.kube.client import ApiError, Connection
+
+
+def connect(context: str | None = None) -> tuple[Connection, str]:
+    """The connection of a kubeconfig context, or else of the pod's own account, and its default namespace."""
+    settings = Configuration()
+    try:
+        config.load_kube_config(context=context, client_configuration=settings)
+        contexts, current = config.list_kube_config_contexts()
+    except config.ConfigException as error:
+        if context is None and (namespace := Connection.own_namespace()):
+            return Connection.in_cluster(), namespace
+        raise ApiError(None, f"no cluster to talk to: {error} Set KUBECONFIG, or pass --context") from error
+    tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
+    if not settings.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    if settings.cert_file:
+        tls.load_cert_chain(settings.cert_file, settings.key_file)
+
+    def authorization() -> str | None:
+        value: str | None = settings.auth_settings().get("BearerToken", {}).get("value")
+        return value
+
+    chosen = next((entry for entry in contexts if entry["name"] == context), current)
+    return Connection(settings.host, tls, authorization), chosen["context"].get("namespace", "default")

@@ -1,0 +1,38 @@
+"""Whether an earlier run can serve as this one's baseline, or be reused by it."""
+
+from evalrun.api.frozen import FinishedRun, FrozenRun
+from evalrun.api.reasons import Reason, RunError
+from evalrun.results.progress import Setup
+
+
+def _refusal(field: str, earlier: FinishedRun, why: str) -> RunError:
+    return RunError(Reason.INVALID_SPEC, f"{field}.runRef {earlier.id.name} {why}")
+
+
+def check_earlier(frozen: FrozenRun) -> None:
+    """What can be seen before a pod exists."""
+    for field, earlier in (("baseline", frozen.baseline), ("reuse", frozen.reuse)):
+        if earlier and not (earlier.status.trials and earlier.status.trials.completed):
+            raise _refusal(field, earlier, "stored no trial; name a run that did")
+    if baseline := frozen.baseline:
+        scored = {judge.name for judge in baseline.status.judges or () if judge.scored}
+        for name, threshold in frozen.spec.thresholds.items():
+            if threshold.max_drop is not None and name not in scored:
+                raise _refusal("baseline", baseline, f"has no score for the judge {name}; regrade it with `reuse`")
+
+
+def check_comparable(frozen: FrozenRun, setup: Setup) -> None:
+    """What needs this run's own fingerprints."""
+    if baseline := frozen.baseline:
+        if not baseline.status.dataset or baseline.status.dataset.digest != setup.dataset.digest:
+            raise _refusal("baseline", baseline, "ran on another dataset; run it again on this one")
+        for judge in baseline.status.judges or ():
+            threshold = frozen.spec.thresholds.get(judge.name)
+            compared = threshold and threshold.max_drop is not None
+            if compared and judge.fingerprint != setup.fingerprints.judges[judge.name]:
+                why = f"was scored by another version of the judge {judge.name}; regrade it with `reuse`"
+                raise _refusal("baseline", baseline, why)
+    if (reuse := frozen.reuse) and reuse.status.agent_fingerprint != setup.fingerprints.agent:
+        theirs = reuse.status.fingerprint_parts or {}
+        differing = ", ".join(name for name, part in setup.fingerprints.parts.items() if theirs.get(name) != part)
+        raise _refusal("reuse", reuse, f"differs in: {differing}. Make that the same, or remove `reuse`")
