@@ -1,0 +1,146 @@
+"""Reading the source: a path stays inside it, text is UTF-8, and a fault names its file and line."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG, S_IXUSR
+from typing import TextIO
+
+from evalrun.api.limits import MIB
+from evalrun.api.reasons import Reason, RunError
+
+MAX_FILE_BYTES = 256 * MIB
+MAX_TREE_ENTRIES = 200_000
+
+_CLUTTER = frozenset({".git", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db", "lost+found"})
+
+
+class BadContent(Exception):
+    """What is wrong in a file, and how to fix it. `blaming` adds the file's name."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file or folder of the source."""
+
+    name: str
+    """The relative path by which it was reached."""
+    real: str
+    """Where it is, with every link followed."""
+    size: int | None
+    """None for a folder."""
+    executable: bool = False
+
+
+@contextmanager
+def blaming(name: object, reason: Reason = Reason.DATASET_INVALID) -> Iterator[None]:
+    """Turn a fault in reading the file `name` into the end of the run."""
+    try:
+        yield
+    except BadContent as error:
+        raise RunError(reason, f"{name}{f', line {error.line}' if error.line else ''}: {error}") from None
+    except PermissionError as error:
+        fix = "make it readable to the user that runs the eval"
+        raise RunError(reason, f"{name}: {Path(error.filename).name} cannot be read; {fix}") from None
+    except OSError as error:
+        raise RunError(reason, f"{name}: {error.strerror}") from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """The file's text, with no byte-order mark and with `\\n` for every kind of line end."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BadContent(f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB; split it")
+    try:
+        with path.open(encoding="utf-8-sig") as text:
+            yield text
+    except UnicodeDecodeError as error:
+        raise BadContent('this is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def find(root: Path, relative: str | Path) -> Path | None:
+    """Where a path of the source really is, or None if nothing is there."""
+    if "\0" in str(relative):
+        return None
+    real = os.path.realpath(root / relative)
+    if not is_within(real, os.path.realpath(root)):
+        raise BadContent("this path leaves the source; put the file itself there, or link to one inside it")
+    found = Path(real)
+    return found if found.is_file() or found.is_dir() else None
+
+
+def require(root: Path, relative: str) -> Path:
+    found = find(root, relative)
+    if found is None:
+        folder = next(real for parent in Path(relative, "_").parents if (real := find(root, parent)) and real.is_dir())
+        names = ", ".join(sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))[:12])
+        raise BadContent(f"the source has no such file or folder; the nearest folder holds {names or 'nothing'}")
+    return found
+
+
+def read_text(root: Path | None, relative: str, what: str) -> str:
+    """A file that the spec names, such as a prompt. `what` says which field names it."""
+    with blaming(f"{what} {relative}", Reason.INVALID_SPEC):
+        if root is None:
+            raise BadContent("the run has no source; set source.configMap, volume or git")
+        with open_text(require(root, relative)) as text:
+            return text.read()
+
+
+def is_clutter(name: str) -> bool:
+    """What tools leave beside people's files. A ConfigMap's volume keeps a second copy under `..data`."""
+    return name in _CLUTTER or name.startswith(("..", "._"))
+
+
+def walk(root: Path, base: Path, start: str = ".", keep: Callable[[Entry], bool] = lambda _: True) -> list[Entry]:
+    """All that is at `start` in `base`, in order and named from `base`. Links are followed inside the source."""
+    real_root = os.path.realpath(root)
+    entries: list[Entry] = []
+
+    def visit(name: str, real: str, above: tuple[str, ...]) -> None:
+        if not is_within(real, real_root):
+            raise BadContent(f"{name} is a link that leaves the source; put the file itself there, or remove it")
+        entry = _describe(name, real)
+        if entry is None or real in above or ".git" in real[len(real_root) :].split("/") or not keep(entry):
+            return
+        if len(entries) >= MAX_TREE_ENTRIES:
+            raise BadContent(f"this is past the limit of {MAX_TREE_ENTRIES:,} files; name smaller folders")
+        entries.append(entry)
+        if entry.size is None:
+            for child, target in _children(real):
+                visit(child if name == "." else f"{name}/{child}", target, (*above, real))
+
+    visit(os.path.normpath(start), os.path.realpath(base / start), ())
+    return entries
+
+
+def _describe(name: str, real: str) -> Entry | None:
+    try:
+        status = os.lstat(real)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if S_ISREG(status.st_mode):
+        return Entry(name, real, status.st_size, bool(status.st_mode & S_IXUSR))
+    # A virtual environment links to its machine's Python, and works nowhere else.
+    if S_ISDIR(status.st_mode) and not os.access(f"{real}/pyvenv.cfg", os.F_OK):
+        return Entry(name, real, None)
+    return None
+
+
+def _children(folder: str) -> list[tuple[str, str]]:
+    with os.scandir(folder) as listing:
+        return sorted(
+            (child.name, os.path.realpath(child) if child.is_symlink() else child.path)
+            for child in listing
+            if not is_clutter(child.name)
+        )

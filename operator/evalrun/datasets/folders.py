@@ -1,0 +1,64 @@
+"""Case folders: one for each case, with its input, its annotations and any other files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from evalrun.api.case import Case
+from evalrun.datasets import json_text
+from evalrun.datasets.files import BadContent, blaming, find, is_clutter, open_text, walk
+from evalrun.datasets.trees import hash_entries
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+INPUT_FILES = frozenset(f"input{suffix}" for suffix in _SUFFIXES)
+ANNOTATION_FILES = frozenset(f"{stem}{suffix}" for stem in ("annotations", "annotation") for suffix in _SUFFIXES)
+ANSWERS_FILE = "answers.yaml"
+
+
+def case_folders(dataset: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in dataset.iterdir()
+        if not path.name.startswith(".") and not is_clutter(path.name) and path.is_dir()
+    )
+
+
+def named(folder: Path, names: Iterable[str]) -> list[str]:
+    """The files of a folder that have one of these names, in any letter case."""
+    return sorted(path.name for path in folder.iterdir() if path.name.lower() in names)
+
+
+def read_case(root: Path, relative: str, *, needs_input: bool) -> Case:
+    with blaming(relative):
+        folder = find(root, relative)
+        assert folder is not None
+        inputs, annotations = named(folder, INPUT_FILES), named(folder, ANNOTATION_FILES)
+        if needs_input and not inputs and not annotations:
+            raise BadContent("this case has no input.yaml; add one, or move the folder out of the dataset")
+        for names in (inputs, annotations):
+            if len(names) > 1:
+                raise BadContent(f"this case has both {names[0]} and {names[1]}; keep one")
+    return Case(Path(relative).name, _fields(root, relative, inputs), _fields(root, relative, annotations), folder)
+
+
+def hash_other_files(root: Path, folder: Path) -> str:
+    """A digest of the files that are not in the case's input and annotations already."""
+    parsed = INPUT_FILES | ANNOTATION_FILES
+    return hash_entries(walk(root, folder, keep=lambda entry: entry.name.lower() not in parsed))
+
+
+def _fields(root: Path, folder: str, names: list[str]) -> dict[str, Any]:
+    if not names:
+        return {}
+    from evalrun.datasets import yaml_text
+
+    relative = f"{folder}/{names[0]}"
+    with blaming(relative):
+        path = find(root, relative)
+        if path is None:
+            raise BadContent("this link leads nowhere; point it at a file of the source")
+        with open_text(path) as text:
+            fields = (json_text.parse if relative.lower().endswith(".json") else yaml_text.parse)(text.read())
+        if fields is not None and not isinstance(fields, dict):
+            raise BadContent("this must be a mapping of names to values, as in `prompt: ...`")
+    return fields or {}

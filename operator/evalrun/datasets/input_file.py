@@ -1,0 +1,31 @@
+"""The input.yaml of a case that has no folder of its own."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from evalrun.datasets.scalars import Literal
+
+_PLAIN_KEY = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][-\w]*", re.ASCII)
+# JSON may hold these as they are. YAML refuses them, or takes them for line ends.
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def render(fields: Mapping[str, Any]) -> bytes:
+    """One field a line, with JSON for its value. PyYAML's writer would take longer than the rest of a trial."""
+    text = "".join(
+        f"{name if _PLAIN_KEY.fullmatch(name) else _value(name)}: {_value(value)}\n" for name, value in fields.items()
+    )
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text or "{}\n").encode()
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, Literal):
+        return str(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_value(name)}: {_value(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_value, value)) + "]"
+    return orjson.dumps(value).decode()

@@ -1,0 +1,101 @@
+"""JSON and JSON Lines, with numbers as typed and no key given twice."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from evalrun.datasets.files import BadContent
+from evalrun.datasets.scalars import unquoted
+
+_SPACE = re.compile(r"[ \t\n\ufeff]*")
+_LIST_START = re.compile(r'\[|(\{\s*"cases"\s*:\s*\[)')
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise BadContent(f"the key {name!r} is given twice; keep one")
+    return mapping
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=_mapping, parse_float=unquoted, parse_int=unquoted, parse_constant=str
+).raw_decode
+
+
+class _Cursor:
+    """A place in a text. It reads a list one item at a time, so that a long one can be given up early."""
+
+    def __init__(self, text: str, line: int = 1) -> None:
+        self.text, self.at, self.line = text, 0, line
+        self.move(0)
+
+    def move(self, to: int) -> None:
+        space = _SPACE.match(self.text, to)
+        to = space.end() if space else to
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def take(self, mark: str) -> bool:
+        if found := self.text.startswith(mark, self.at):
+            self.move(self.at + 1)
+        return found
+
+    def value(self) -> Any:
+        try:
+            value, end = _decode(self.text, self.at)
+        except json.JSONDecodeError as error:
+            line = self.line + self.text.count("\n", self.at, min(error.pos, len(self.text) - 1))
+            raise BadContent(f"this is not JSON ({error.msg}: column {error.colno}); correct it", line) from None
+        except RecursionError:
+            raise BadContent("this value is nested too deeply; flatten it", self.line) from None
+        except BadContent as error:
+            raise BadContent(str(error), self.line) from None
+        self.move(end)
+        return value
+
+    def expect(self, found: bool, what: str) -> None:
+        if not found:
+            raise BadContent(f"this is not JSON (expecting {what}); correct it", self.line)
+
+    @property
+    def done(self) -> bool:
+        return self.at == len(self.text)
+
+
+def parse(text: str, line: int = 1) -> Any:
+    """One value, or None for a blank text."""
+    cursor = _Cursor(text, line)
+    value = None if cursor.done else cursor.value()
+    cursor.expect(cursor.done, "nothing after the value")
+    return value
+
+
+def line_rows(lines: TextIO) -> Iterator[tuple[int, Any]]:
+    """The rows of JSON Lines, each with its line."""
+    for number, line in enumerate(lines, 1):
+        try:
+            row, end = _decode(line)
+            plain = line[end:] == "\n"
+        except (ValueError, RecursionError, BadContent):
+            plain = False
+        if plain or (row := parse(line, number)) is not None:
+            yield number, row
+
+
+def list_rows(file: TextIO) -> Iterator[tuple[int, Any]]:
+    """The rows of a list, of `{"cases": [...]}`, or of objects that follow one another."""
+    cursor = _Cursor(file.read())
+    start = _LIST_START.match(cursor.text, cursor.at)
+    if start is None:
+        while not cursor.done:
+            yield cursor.line, cursor.value()
+        return
+    cursor.move(start.end())
+    while not cursor.take("]"):
+        yield cursor.line, cursor.value()
+        cursor.expect(cursor.take(",") or cursor.text.startswith("]", cursor.at), "a comma or ]")
+    cursor.expect((not start[1] or cursor.take("}")) and cursor.done, "nothing after the list of cases")

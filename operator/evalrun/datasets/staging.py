@@ -1,0 +1,154 @@
+"""Filling a workspace. This is the trust boundary: the agent sees nothing of the source but what is copied here."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from evalrun.api.case import Case
+from evalrun.api.limits import MIB
+from evalrun.api.reasons import Reason
+from evalrun.api.spec import RunSpec
+from evalrun.datasets import folders, input_file
+from evalrun.datasets.files import BadContent, Entry, blaming, find, require, walk
+from evalrun.datasets.trees import copy_entries, hash_entries, with_parents, write_new
+from evalrun.datasets.withheld import Withheld
+
+DEFAULT_INCLUDE = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
+_ROW_INPUT = "input.yaml"
+_REFERENCE = re.compile(r"(reference|expected|gold|golden|solution)s?\b|(reference|expected|gold)_", re.IGNORECASE)
+_INSTRUCTIONS = ("SKILL.md", "CLAUDE.md", "AGENTS.md")
+_LIGHT_FILES, _LIGHT_BYTES = 16, MIB
+
+
+class Stager:
+    """Plans the copy once, and raises `RunError` for a path that is missing, withheld or outside the source.
+
+    `withhold` names more that the agent must not get, such as a run directory inside the source.
+    """
+
+    def __init__(self, spec: RunSpec, root: Path | None, *, withhold: Iterable[Path] = ()) -> None:
+        self._spec = spec
+        self._root = root
+        self._included: dict[str, Entry] = {}
+        self._shared: dict[str, Entry] = {}
+        if root is not None and spec.runner.type != "chat":
+            with blaming("source", Reason.INVALID_SPEC):
+                self._withheld = Withheld(spec, root, withhold)
+                self._plan(root)
+        self._beside_row = _without(self._included, {_ROW_INPUT: Entry(_ROW_INPUT, "", 0)})
+        self.heavy: bool = (
+            bool(spec.dataset.workspace.files)
+            or len(self._included) > _LIGHT_FILES
+            or sum(entry.size or 0 for entry in self._included.values()) > _LIGHT_BYTES
+        )
+        """Whether `stage` takes long enough to be worth a thread."""
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all the source that the agent gets, beside its case."""
+        files = self._included | self._shared
+        with blaming("source", Reason.SOURCE_FAILED):
+            return hash_entries(files[name] for name in sorted(files))
+
+    def validate(self, case: Case) -> None:
+        if case.folder is not None and self._spec.runner.type != "chat":
+            self._case_files(case, case.folder)
+
+    def stage(self, case: Case, workspace: Path) -> None:
+        """Fill an empty folder, or make it. A case's own file wins over the source's of the same name."""
+        if not workspace.is_dir():
+            workspace.mkdir(parents=True)
+        if case.folder is None:
+            write_new(f"{workspace}/{_ROW_INPUT}", input_file.render(case.input))
+            copy_entries(self._beside_row, workspace)
+        else:
+            own = self._case_files(case, case.folder)
+            copy_entries([*own.values(), *_without(self._included, own)], workspace)
+
+    def stage_shared(self, into: Path) -> None:
+        """Copy plugin folders, and what `beforeAll` hooks need, into an empty folder at their paths in the source."""
+        into.mkdir(parents=True, exist_ok=True)
+        copy_entries(self._shared.values(), into)
+
+    def _plan(self, root: Path) -> None:
+        spec = self._spec
+        include = [name for name in DEFAULT_INCLUDE if find(root, name)] if spec.source.include is None else None
+        asked = [("source.include", name) for name in (include or spec.source.include or ())]
+        asked += [("runner.pluginDirs", name) for name in spec.runner.plugin_dirs]
+        trees = {(field, name): self._candidates(root, field, name) for field, name in asked}
+        for entries in trees.values():
+            self._withheld.learn(entries)
+        included: list[Entry] = []
+        plugins: list[Entry] = []
+        for (field, name), entries in trees.items():
+            real = os.path.realpath(root / name)
+            kept = [entry for entry in entries if not self._withheld.hides(entry.real, asked_for=real)]
+            is_plugin = field == "runner.pluginDirs"
+            with blaming(f"{field} {name}", Reason.INVALID_SPEC):
+                if not kept and (is_plugin or include is None):
+                    raise BadContent("this is part of an eval's cases or judges, which the agent never gets; remove it")
+                if is_plugin and len(kept) < 2:
+                    raise BadContent("this folder is empty (a git submodule is not fetched); name the plugin's folder")
+            (plugins if is_plugin else included).extend(kept)
+        self._included = with_parents(included)
+        self._shared = with_parents([*plugins, *(included if spec.hooks.before_all else ())])
+
+    def _candidates(self, root: Path, field: str, name: str) -> list[Entry]:
+        context = {os.path.realpath(root / path): path for judge in self._spec.judges for path in judge.context}
+
+        def keep(entry: Entry) -> bool:
+            if entry.real in context and entry.real.endswith(_INSTRUCTIONS):
+                raise BadContent(
+                    f"{context[entry.real]} is a judge's context, so the agent would have to run without it; "
+                    "give the judge a copy of its own"
+                )
+            return not self._withheld.hides(entry.real, asked_for=real)
+
+        with blaming(f"{field} {name}", Reason.INVALID_SPEC):
+            real = str(require(root, name))
+            return walk(root, root, name, keep)
+
+    def _case_files(self, case: Case, folder: Path) -> dict[str, Entry]:
+        assert self._root is not None
+        with blaming(Path(self._spec.dataset.path or "", case.id)):
+            names = [*folders.named(folder, folders.INPUT_FILES | {folders.ANSWERS_FILE})]
+            names += map(os.path.normpath, self._spec.dataset.workspace.files)
+            references = {value for value in case.annotations.values() if isinstance(value, str)}
+
+            def keep(entry: Entry) -> bool:
+                if self._withheld.hides_from_case(entry, str(folder), names):
+                    if entry.name in names:
+                        raise BadContent(
+                            f"{entry.name} is for judges alone, or links to what is; the agent cannot have it"
+                        )
+                    return False
+                # With `.` for the whole folder, or through a link, a reference answer would come along unasked.
+                beside, _, name = entry.real.rpartition("/")
+                unasked = beside == str(folder) and name not in names
+                return not (unasked and (name in references or _REFERENCE.match(name)))
+
+            return with_parents(entry for name in names for entry in walk(self._root, folder, name, keep))
+
+
+def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:
+    """The entries of a plan that do not collide with what is there already."""
+    blocked = tuple(f"{name}/" for name, entry in taken.items() if entry.size is not None and name in plan)
+    return [entry for name, entry in plan.items() if name not in taken and not name.startswith(blocked)]
+
+
+def copy_case_files(case: Case, into: Path) -> None:
+    """Copy every file of a case's folder into an empty folder, for a judge. A row has none."""
+    into.mkdir(parents=True, exist_ok=True)
+    if case.folder is not None:
+        with blaming(f"case {case.id}"):
+            # Loading the case has shown that its links stay inside the source.
+            copy_entries(with_parents(walk(Path(case.folder.anchor), case.folder)).values(), into)
+
+
+def copy_source(root: Path, into: Path) -> None:
+    """Copy the whole source into an empty folder, for judges that import from it."""
+    into.mkdir(parents=True, exist_ok=True)
+    with blaming("source", Reason.SOURCE_FAILED):
+        copy_entries(with_parents(walk(root, root)).values(), into)

@@ -1,0 +1,148 @@
+"""What of the source the agent never gets: all that says what a good answer is.
+
+Files are told apart by where they really are, so a link to one is withheld like the file itself.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from evalrun.api.limits import MIB
+from evalrun.api.spec import RunSpec
+from evalrun.datasets import folders
+from evalrun.datasets.files import Entry, is_within
+
+_EVAL_NAME = re.compile(r"(.+\.)?eval\.ya?ml|evals\.json", re.IGNORECASE)
+_EVAL_FOLDERS = frozenset({"eval", "evals", ".eval", ".evals", "evaluation", "evaluations"})
+_RUN_MANIFEST = re.compile(rb"""kind["']?\s*:\s*["']?EvalRun\b""")
+_EVAL_KEY = re.compile(
+    rb"""^(?:\xef\xbb\xbf)?["']?(judges|dataset|execution|extends|thresholds)["']?\s*:""", re.MULTILINE
+)
+_LARGEST_DEFINITION = 8 * MIB
+
+
+def is_definition(path: str) -> bool:
+    """Whether this is an eval.yaml or an EvalRun, whatever it is called."""
+    name = path.rpartition("/")[2]
+    if _EVAL_NAME.fullmatch(name):
+        return True
+    if not name.lower().endswith((".yaml", ".yml", ".json")):
+        return False
+    with Path(path).open("rb") as file:
+        content = file.read(_LARGEST_DEFINITION)
+    keys = set(_EVAL_KEY.findall(content))
+    return (b"judges" in keys and len(keys) > 1) or (b"EvalRun" in content and bool(_RUN_MANIFEST.search(content)))
+
+
+class Withheld:
+    def __init__(self, spec: RunSpec, root: Path, more: Iterable[Path]) -> None:
+        self._root = Path(os.path.realpath(root))
+        self._dataset = None if spec.dataset.path is None else os.path.realpath(root / spec.dataset.path)
+        self._paths = {os.path.realpath(path) for path in more}
+        self._paths.update(os.path.realpath(root / name) for name in _judge_files(spec.to_json()["judges"]))
+        self._cases: set[str] = set()
+        self._nearby = {str(self._root / ".env")}
+        if self._dataset:
+            self._add_dataset(self._dataset)
+
+    def learn(self, entries: Iterable[Entry]) -> None:
+        """Find the other evals among these files, and withhold their cases and judge files too."""
+        for entry in entries:
+            if entry.size is None:
+                continue
+            if is_definition(entry.real) or _EVAL_NAME.fullmatch(entry.name.rpartition("/")[2]):
+                self._add_definition(Path(entry.real))
+            elif entry.name.rpartition("/")[2].lower() in folders.ANNOTATION_FILES:
+                folder = Path(entry.real).parent
+                if folders.named(folder, folders.INPUT_FILES):
+                    self._cases.add(str(folder))
+
+    def hides(self, real: str, *, asked_for: str) -> bool:
+        """Whether to leave this out of a copy of the folder `asked_for`.
+
+        What is merely near an eval, such as a hook's script in `eval/`, is given to whoever names it.
+        """
+        return any(
+            path in self._paths or path in self._cases or (path in self._nearby and not is_within(asked_for, path))
+            for path in self._lineage(real)
+        )
+
+    def hides_from_case(self, entry: Entry, own: str, given: Iterable[str]) -> bool:
+        """Whether to leave this out of a case's own files. A link may lead to what another case's agent is `given`."""
+        for path in self._lineage(entry.real):
+            if path in self._paths or (path == self._dataset and entry.real.rpartition("/")[0] in (path, "")):
+                return entry.real != own
+            if path == own:
+                break
+            if path in self._cases and path != self._dataset:
+                if not any(is_within(entry.real, f"{path}/{name}") for name in given):
+                    return True
+                break
+        return entry.real == self._dataset or (entry.size is not None and is_definition(entry.real))
+
+    def _lineage(self, path: str) -> Iterator[str]:
+        shortest = len(str(self._root))
+        while len(path) >= shortest:
+            yield path
+            path = path.rpartition("/")[0]
+
+    def _add_dataset(self, real: str) -> None:
+        if not Path(real).is_dir():
+            self._paths.add(real)
+            return
+        self._cases.add(real)
+        for folder in folders.case_folders(Path(real)):
+            self._cases.add(os.path.realpath(folder))
+            self._paths.update(
+                os.path.realpath(folder / name) for name in folders.named(folder, folders.ANNOTATION_FILES)
+            )
+
+    def _add_definition(self, path: Path) -> None:
+        self._paths.add(str(path))
+        for folder in path.parents:
+            if folder == self._root:
+                break
+            if folder.name in _EVAL_FOLDERS and not (folder / "SKILL.md").exists():
+                self._nearby.add(str(folder))
+        for document in _documents(path):
+            body = _part(document, "spec") or document
+            dataset = _part(body, "dataset").get("path")
+            # Such paths are written from the file's own folder, or from any project folder above it.
+            for base in (folder for folder in path.parents if folder.is_relative_to(self._root)):
+                if isinstance(dataset, str) and (real := self._beside(base, dataset, path)):
+                    self._add_dataset(real)
+                names = (name for name in _judge_files(body.get("judges"), context=False))
+                self._paths.update(real for name in names if (real := self._beside(base, name, path)))
+
+    def _beside(self, base: Path, name: str, definition: Path) -> str | None:
+        real = os.path.realpath(base / name.replace("\0", ""))
+        inside = is_within(real, str(self._root)) and not is_within(str(definition), real)
+        return real if inside and os.path.lexists(real) else None
+
+
+def _part(document: dict[str, Any], name: str) -> dict[str, Any]:
+    part = document.get(name)
+    return part if isinstance(part, dict) else {}
+
+
+def _documents(path: Path) -> list[dict[str, Any]]:
+    """What can be read of another eval. One that is broken is withheld all the same, and stops nothing."""
+    import yaml
+
+    try:
+        return [item for item in yaml.load_all(path.read_bytes(), yaml.CBaseLoader) if isinstance(item, dict)]
+    except (yaml.YAMLError, RecursionError):
+        return []
+
+
+def _judge_files(judges: Any, *, context: bool = True) -> Iterator[str]:
+    """Another eval's `context` is not withheld: it is often the very skill that is under test here."""
+    for judge in judges if isinstance(judges, list) else ():
+        if not isinstance(judge, dict):
+            continue
+        names = [judge.get("promptFile"), judge.get("prompt_file"), *(judge.get("context", ()) if context else ())]
+        if isinstance(module := judge.get("module"), str):
+            names += [module.replace(".", "/") + ending for ending in (".py", "")]
+        yield from (name for name in names if isinstance(name, str) and name)
