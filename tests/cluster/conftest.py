@@ -1,5 +1,6 @@
 """Fixtures for tests on the real cluster. Run them with `make test`, or under `hack/cluster exec` after `make up`."""
 
+import contextlib
 import os
 import secrets
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import httpx
 import pytest
 
-from tests.cluster.harness import Namespace, Operator, manifest, wait_until
+from tests.cluster.harness import CommandFailed, Namespace, Operator, manifest, wait_until
 from tests.cluster.invariants import check_run
 
 NAMESPACES = pytest.StashKey[list[Namespace]]()
@@ -21,10 +22,13 @@ def pytest_configure(config):
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.failed and call.when == "call":
-        for namespace in item.stash.get(NAMESPACES, []):
-            log = Operator(namespace.api, disruptive=False).logs().splitlines()
-            report.sections.append((f"namespace {namespace.name}", namespace.describe()))
-            report.sections.append(("operator log, last lines", "\n".join(log[-40:])))
+        # The failure may be the cluster's own, and an error in this hook would end the whole session.
+        with contextlib.suppress(httpx.HTTPError, CommandFailed):
+            for namespace in item.stash.get(NAMESPACES, []):
+                report.sections.append((f"namespace {namespace.name}", namespace.describe()))
+            if api := item.funcargs.get("api"):
+                log = Operator(api, disruptive=False).logs().splitlines()
+                report.sections.append(("operator log, last lines", "\n".join(log[-40:])))
     return report
 
 

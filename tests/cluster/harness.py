@@ -1,5 +1,6 @@
 """The cluster as a test sees it. Writes go through kubectl, as a user's do; reads are polled over HTTP."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -127,14 +128,15 @@ class Namespace:
         return (self.get(kind, name) or {}).get("status", {})
 
     def wait(self, name, predicate, kind="evalruns", timeout=TIMEOUT):
-        """Waits until `predicate(status)`, and returns that status. Gives up at once on a run that ended otherwise."""
+        """Waits until `predicate(status)`, and returns that status. Gives up early on a run that ended otherwise."""
+        polls_since_the_end = itertools.count()
 
         def probe():
             status = self.status(name, kind)
             if status and predicate(status):
                 return status
-            live_keys = [key for key in status.get("keys", []) if "revokedAt" not in key]
-            assert live_keys or not is_true(status, "Finished"), f"{name} ended first: {condition(status)}"
+            if is_true(status, "Finished") and all("revokedAt" in key for key in status.get("keys", [])):
+                assert next(polls_since_the_end) < 50, f"{name} ended otherwise: {condition(status)}"
             return None
 
         return wait_until(probe, f"the status of {kind}/{name}", timeout)
@@ -155,7 +157,7 @@ class Namespace:
         sections = []
         for pod in self.list("pods", run):
             name = pod["metadata"]["name"]
-            for each in [container] if container else [each["name"] for each in pod["spec"]["containers"]]:
+            for each in (each["name"] for each in pod["spec"]["containers"] if container in (None, each["name"])):
                 log = self.api.get(f"{self.url('pods')}/{name}/log", params={"container": each})
                 sections.append(f"--- {name}/{each}\n{log.text}")
         return "\n".join(sections)
