@@ -1,0 +1,1 @@
+"""Model ids, credentials by role, calls to providers, and prices."""

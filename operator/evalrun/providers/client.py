@@ -1,0 +1,182 @@
+"""The one way to call a model, for the `chat` runner and for judges: retries, verdicts and the bill."""
+
+import asyncio
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from evalrun.api.charges import Account, Charge
+from evalrun.api.reasons import Reason, RunError
+from evalrun.providers.errors import Failure, Kind, classify, error_in
+from evalrun.providers.pacing import OUTAGE_SECONDS, Pace, backoff
+from evalrun.providers.prices import Pricer
+from evalrun.providers.routes import Route, host_of
+from evalrun.providers.sdks import NoReplyError, Response, Sdks, probe
+from evalrun.providers.usage import chat_usage, inline_cost, messages_usage
+from evalrun.providers.wire import Reply, Request, Rung, first_rung, read_reply, request_body, rung_below
+
+__all__ = ["Clients", "Reply", "Request"]
+
+_CUT_OFF_UPSTREAM = (504, 524)
+"""A gateway stopped waiting for a model that may have gone on."""
+_OVERLOADED = (503, 529)
+_PROBE_INTERVAL_SECONDS = 1.0
+
+
+class Clients:
+    def __init__(self, max_attempts: int, pricer: Pricer, *, outage_seconds: float = OUTAGE_SECONDS) -> None:
+        self._max_attempts = max_attempts
+        self._pricer = pricer
+        self._outage_seconds = outage_seconds
+        self._sdks = Sdks()
+        self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
+        self._rungs: dict[Route, Rung] = {}
+        self._proven: set[Route] = set()
+
+    def warm(self, routes: Iterable[Route]) -> None:
+        """Start to import, in a thread, the SDKs that these routes will need."""
+        self._sdks.warm(route for route in routes if not route.via_runner)
+
+    async def complete(self, route: Route, request: Request, account: Account) -> Reply:
+        """Book every attempt that may have cost money. Raise `RunError`, or `Fault` once the attempts are used up."""
+        pace = self._paces[route.base_url, route.model]
+        failures = used = 0
+        while True:
+            await _wait_for(pace)
+            rung = self._rungs.get(route) or first_rung(route)
+            began = time.monotonic()
+            outcome = await self._attempt(route, request, rung, account, pace)
+            now = time.monotonic()
+            if isinstance(outcome, Reply):
+                pace.answered(now)
+                self._proven.add(route)
+                return outcome
+            if request.verdict_schema and (lower := rung_below(rung, outcome)):
+                self._rungs[route] = max(lower, self._rungs.get(route, lower))
+                continue
+            if outcome.kind is Kind.BAD_REQUEST and route in self._proven:
+                # The model and options have worked, so this is about one request, or will pass.
+                outcome = replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
+            if not outcome.retryable:
+                raise outcome.error(route)
+            failures += 1
+            limited = outcome.kind is Kind.RATE_LIMIT
+            pace.failed(now)
+            if limited or pace.troubled:
+                pace.pause(began, now, outcome.retry_after, random.random())
+            used += not (limited and pace.is_serving(began, now))
+            if used >= self._max_attempts:
+                pace.gave_up()
+                raise (
+                    self._outage(route, outcome)
+                    if pace.is_down(now, self._outage_seconds)
+                    else outcome.error(route, final=True)
+                )
+            asked = outcome.retry_after
+            # A wait that was asked for is enough, until it has failed to help more often than there are attempts.
+            if asked is None or failures > self._max_attempts:
+                asked = max(asked or 0, backoff(failures, random.random()))
+            await asyncio.sleep(asked)
+
+    async def wait_until_answers(self, url: str, on_waiting: Callable[[str], object]) -> None:
+        """Return once a server at this address is ready. `on_waiting` gets each new reason why it is not."""
+        last = None
+        while cause := await probe(url):
+            if cause != last:
+                on_waiting(f"{host_of(url)} does not answer yet: {cause}")
+            last = cause
+            await asyncio.sleep(_PROBE_INTERVAL_SECONDS)
+
+    async def close(self) -> None:
+        await self._sdks.close()
+
+    async def _attempt(
+        self, route: Route, request: Request, rung: Rung, account: Account, pace: Pace
+    ) -> Reply | Failure:
+        post = await self._sdks.poster(route)
+        body = request_body(route, request, rung)
+        pace.in_flight[attempt := object()] = time.monotonic()
+        try:
+            response = await post(body)
+        except NoReplyError as error:
+            if error.sent:
+                account.book(Charge(model=route.model, lost=True))
+            return error.failure
+        except asyncio.CancelledError:
+            account.book(Charge(model=route.model, lost=True))
+            raise
+        finally:
+            del pace.in_flight[attempt]
+        if response.status != 200 or error_in(response.body):
+            failure = classify(response.status, response.body, response.headers)
+            self._book_failure(route, response, failure, account)
+            return failure
+        charge = self._charge(route, response)
+        if not (reply := read_reply(route, request, rung, response.body)):
+            account.book(charge.model_copy(update={"lost": charge.usage is None}))
+            return Failure(Kind.RETRY, None, "the reply is not the API's; check that the address is right")
+        self._book_reply(route, charge, account)
+        reply.usage, reply.cost_usd = charge.usage, charge.usd
+        reply.request_id, reply.served_by = charge.request_id, charge.served_by
+        return reply
+
+    def _charge(self, route: Route, response: Response) -> Charge:
+        body: Any = response.body if isinstance(response.body, dict) else {}
+        counts = body.get("usage")
+        usage = (messages_usage if route.speaks_anthropic else chat_usage)(counts)
+        billed = inline_cost(counts)
+        if route.provider == "litellm" and billed is None:
+            billed = _litellm_cost(response)
+        if route.provider != "openrouter":
+            return self._pricer.charge(route, usage, billed)
+        generation = _text(body.get("id")) or response.headers.get("x-generation-id")
+        return self._pricer.charge(route, usage, billed, request_id=generation, served_by=_text(body.get("provider")))
+
+    def _book_reply(self, route: Route, charge: Charge, account: Account) -> None:
+        if route.role == "skill" and charge.request_id and charge.source != "provider:inline":
+            account.book(Charge(model=route.model, usage=charge.usage, deferred=True))
+            account.look_up(charge.request_id, route.model)
+            return
+        account.book(charge)
+        if charge.usd is None and account.allowance is not None:
+            raise RunError(
+                Reason.INVALID_SPEC,
+                f"{route.role}: the budget cannot be held, as {route.host} answered for {route.model} with nothing "
+                "to price; have it report usage and add the model to prices, or remove the cap",
+            )
+
+    def _book_failure(self, route: Route, response: Response, failure: Failure, account: Account) -> None:
+        charge = self._charge(route, response)
+        status = failure.status or 0
+        began_to_answer = response.status == 200 and status >= 500 and status not in _OVERLOADED
+        if charge.usage or charge.usd:
+            account.book(charge)
+        elif charge.usd is None and (began_to_answer or status in _CUT_OFF_UPSTREAM):
+            account.book(charge.model_copy(update={"lost": True}))
+
+    def _outage(self, route: Route, failure: Failure) -> RunError:
+        return RunError(
+            Reason.RUNNER_FAILED,
+            f"{route.role}: no call to {route.model} at {route.host} has got through for {self._outage_seconds:.0f} s "
+            f"({failure.describe(route)}); check the provider, its rate limits and the network",
+        )
+
+
+async def _wait_for(pace: Pace) -> None:
+    while (left := pace.resume_at - time.monotonic()) > 0:
+        await asyncio.sleep(left * random.uniform(1, 1.1))  # Spread out, so that they do not all return at once.
+
+
+def _litellm_cost(response: Response) -> float | None:
+    """LiteLLM says 0 for a model that it has no price for."""
+    try:
+        return inline_cost({"cost": float(response.headers.get("x-litellm-response-cost", ""))}) or None
+    except ValueError:
+        return None
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,0 +1,152 @@
+"""Which variables the bridge, the agent and the grader get."""
+
+from collections.abc import Collection, Mapping
+
+from evalrun.api.frozen import FrozenPlan
+from evalrun.api.spec import RunSpec
+from evalrun.providers.routes import Route, without_v1
+
+JUDGE_PREFIX = "EVAL_JUDGE_"
+SKILL_KEY = "EVALRUN_SKILL_KEY"
+JUDGE_KEY = "EVALRUN_JUDGE_KEY"
+"""With `SKILL_KEY`, how the keys that a plan mints reach the bridge."""
+MANAGEMENT_KEY = "OPENROUTER_MANAGEMENT_KEY"
+SHARED_MARK = "EVALRUN_IN_SHARED_SECRET_"
+"""Before a judge's variable that is an entry of the shared Secret, so that status names the right Secret."""
+
+VERTEX_TOKENS = ("ANTHROPIC_VERTEX_ACCESS_TOKEN", "GCP_SA_ACCESS_TOKEN")
+GOOGLE_IDENTITY = ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG", "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE")
+AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+AWS_IDENTITY = (
+    "AWS_PROFILE",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+)
+OTHER_CLAUDE_SWITCHES = tuple(
+    f"CLAUDE_CODE_USE_{name}" for name in ("FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY")
+)
+
+CLAUDE_KEYS = frozenset(
+    {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"}
+    | {*VERTEX_TOKENS, *AWS_KEYS}
+)
+CODEX_KEYS = frozenset({"OPENAI_API_KEY", "CODEX_API_KEY"})
+PROVIDER_KEYS = (
+    CLAUDE_KEYS | CODEX_KEYS | {"OPENROUTER_API_KEY", "LITELLM_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_ADMIN_KEY"}
+)
+
+CLAUDE_ROUTING = frozenset(
+    {
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_UNIX_SOCKET",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_SKIP_VERTEX_AUTH",
+        "ANTHROPIC_VERTEX_BASE_URL",
+        "ANTHROPIC_VERTEX_PROJECT_ID",
+        "CLOUD_ML_REGION",
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_SKIP_BEDROCK_AUTH",
+        "ANTHROPIC_BEDROCK_BASE_URL",
+        *OTHER_CLAUDE_SWITCHES,
+    }
+)
+"""The variables that decide where Claude Code's calls go."""
+CODEX_ROUTING = frozenset({"OPENAI_BASE_URL"})
+
+_PROCESS = frozenset(
+    {"PATH", "HOME", "TMPDIR", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "LANG", "LC_ALL", "LC_CTYPE"}
+    | {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"}
+    | {"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"}
+)
+CLAUDE_CODE_ALLOWLIST = _PROCESS | {"AWS_EC2_METADATA_DISABLED", "AWS_CA_BUNDLE"}
+CODEX_ALLOWLIST = _PROCESS | {"OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "CODEX_CA_CERTIFICATE"}
+"""What each agent inherits from its container. Address and credential come from `route_environment` alone."""
+
+ALLOWLISTS = {"claude-code": CLAUDE_CODE_ALLOWLIST, "codex": CODEX_ALLOWLIST}
+
+
+def bridge_environment(shared: Mapping[str, str], judge: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the bridge gets from the entries of `secretRef` and `judgeSecretRef`."""
+    own = {JUDGE_PREFIX + name: value for name, value in judge.items()}
+    marks = {SHARED_MARK + name: "1" for name in shared if name.startswith(JUDGE_PREFIX) and name not in own}
+    return {**shared, **own, **marks}
+
+
+def agent_masks(spec: RunSpec, plan: FrozenPlan | None, secret_names: Collection[str]) -> list[str]:
+    """The variables to set empty on the agent's container, given the names in `secretRef`.
+
+    They hold for entries that are added later, too. None is a name that `execution.env` sets.
+    """
+    runner = spec.runner
+    used = frozenset() if plan else {"claude-code": CLAUDE_KEYS, "codex": CODEX_KEYS}.get(runner.type, frozenset())
+    judges_own = {judge.api_key_env for judge in spec.judges if judge.api_key_env}
+    if runner.type == "cli" and not plan:
+        # Where the judge has the name under its prefix, the plain entry is the agent's.
+        masks = {name for name in judges_own if JUDGE_PREFIX + name not in secret_names}
+    else:
+        masks = {*judges_own, *PROVIDER_KEYS} - used
+    if runner.api_key_env:
+        masks = masks | {runner.api_key_env} if plan else masks - {runner.api_key_env}
+    masks |= {MANAGEMENT_KEY, *(name for name in secret_names if name.startswith(JUDGE_PREFIX))}
+    if plan:
+        if plan.spec.management_key_secret_ref and plan.spec.management_key_secret_ref.key in secret_names:
+            masks.add(plan.spec.management_key_secret_ref.key)
+        masks.discard("ANTHROPIC_AUTH_TOKEN")  # The plan's own token takes this name.
+    return sorted(masks - {variable.name for variable in spec.execution.env})
+
+
+def route_environment(route: Route) -> dict[str, str]:
+    """The variables that point the route's program at its address, with its one credential.
+
+    Every variable that could send the calls elsewhere is present and empty, which counts as unset.
+    """
+    if route.provider == "runner":
+        return {}
+    if route.program == "codex" or (route.program != "claude-code" and not route.speaks_anthropic):
+        # Codex wants some key, even for a server that checks none.
+        return {"OPENAI_BASE_URL": route.base_url, "OPENAI_API_KEY": route.key or "none", "CODEX_API_KEY": ""}
+    blank = dict.fromkeys(sorted(CLAUDE_ROUTING | (CLAUDE_KEYS - {*AWS_KEYS})), "")
+    if route.headers:
+        blank["ANTHROPIC_CUSTOM_HEADERS"] = "\n".join(f"{name}: {value}" for name, value in route.headers.items())
+    return blank | _claude_route(route) | dict(route.credential.cloud)
+
+
+def endpoint_environment(spec: RunSpec) -> dict[str, str]:
+    """`endpoints.skill` under the names that a `cli` agent is likely to read."""
+    if not spec.endpoints.skill:
+        return {}
+    url = spec.endpoints.skill.base_url.rstrip("/")
+    return {"OPENAI_BASE_URL": url, "ANTHROPIC_BASE_URL": without_v1(url)}
+
+
+def _claude_route(route: Route) -> dict[str, str]:
+    kind = route.credential.kind
+    if route.provider == "vertex":
+        variables = {
+            "CLAUDE_CODE_USE_VERTEX": "1",
+            "ANTHROPIC_VERTEX_BASE_URL": route.base_url,
+            "ANTHROPIC_VERTEX_PROJECT_ID": route.project or "",
+            "CLOUD_ML_REGION": route.region or "",
+        }
+        if kind != "cloud":
+            variables |= {"CLAUDE_CODE_SKIP_VERTEX_AUTH": "1", "ANTHROPIC_AUTH_TOKEN": route.key}
+        return variables
+    if route.provider == "bedrock":
+        variables = {
+            "CLAUDE_CODE_USE_BEDROCK": "1",
+            "ANTHROPIC_BEDROCK_BASE_URL": route.base_url,
+            "AWS_REGION": route.region or "",
+        }
+        if kind == "key":
+            variables["AWS_BEARER_TOKEN_BEDROCK"] = route.key
+        elif kind != "cloud":
+            variables |= {"CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1", "ANTHROPIC_AUTH_TOKEN": route.key}
+        return variables
+    name = "ANTHROPIC_AUTH_TOKEN"
+    if route.provider == "anthropic":
+        name = {"key": "ANTHROPIC_API_KEY", "oauth": "CLAUDE_CODE_OAUTH_TOKEN"}.get(kind, name)
+    return {"ANTHROPIC_BASE_URL": without_v1(route.base_url), name: route.key}

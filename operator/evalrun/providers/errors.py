@@ -1,0 +1,168 @@
+"""Sorts a provider's refusals by what can be done about them."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import orjson
+
+from evalrun.api.reasons import Fault, Reason, RunError, shorten
+from evalrun.providers.redaction import Redactor
+from evalrun.providers.routes import Route
+
+MAX_RETRY_AFTER = 120.0
+
+
+class Kind(Enum):
+    RETRY = auto()
+    RATE_LIMIT = auto()
+    SPENT_KEY = auto()
+    REJECTED_KEY = auto()
+    BAD_REQUEST = auto()
+    """An unknown model or a rejected option: every trial would meet it."""
+    BAD_INPUT = auto()
+    """Too long, or filtered: it is about this one request."""
+
+
+_TRANSIENT_402 = re.compile(r"in_flight_budget|in-flight")
+_SPENT = re.compile(
+    r"insufficient_quota|billing_hard_limit|key limit exceeded|credit balance is too low|insufficient credits"
+    r"|budget_exceeded|budget (limit )?(has been )?exceeded|exceeded ?budget|reached your specified .*usage limits"
+)
+_REJECTED = re.compile(r"api key not valid|api_key_invalid|invalid_api_key|no connected db")
+_ABOUT_INPUT = re.compile(
+    r"context[ _]?(length|window|size|limit)|too long|too many tokens|request[ _]too[ _]large|maximum model length"
+    r"|flagged|moderation|content[ _]?(filter|policy|management)|invalid_prompt|request blocked"
+)
+_ABOUT_REQUEST = re.compile(
+    r"model_not_found|(unknown|invalid|no such|not a valid) model|model\b.{0,120}(not found|not exist|is invalid)"
+    r"|unsupported|not supported|unrecognized|unknown (parameter|field)|not permitted|deprecated"
+    r"|temperature|top_p|max_(completion_)?tokens|reasoning_effort|\bseed\b|stop_sequences"
+)
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
+_ENDINGS = {
+    Kind.SPENT_KEY: (Reason.BUDGET_EXCEEDED, "{host} says that {key} is spent; raise its limit or add credit"),
+    Kind.REJECTED_KEY: (Reason.CREDENTIALS_REJECTED, "{host} rejected {key}; supply one that may call {model}"),
+    Kind.BAD_REQUEST: (Reason.INVALID_SPEC, "{host} refused {model}; check the id, its options and the address"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    kind: Kind
+    status: int | None
+    """None where no reply came."""
+    message: str
+    """The provider's own words, which may quote the key."""
+    retry_after: float | None = None
+
+    @property
+    def retryable(self) -> bool:
+        return self.kind in (Kind.RETRY, Kind.RATE_LIMIT)
+
+    def describe(self, route: Route) -> str:
+        words = shorten(
+            " ".join(Redactor([route.key, *route.credential.cloud.values()]).text(self.message).split()), 500
+        )
+        return f"{self.status}: {words}" if self.status else words
+
+    def error(self, route: Route, *, final: bool = False) -> RunError | Fault:
+        """What to raise for it. `final` says that the attempts are used up."""
+        if self.kind not in _ENDINGS:
+            message = f"{route.model} at {route.host} failed ({self.describe(route)})"
+            return Fault(message, final=final or not self.retryable)
+        reason, template = _ENDINGS[self.kind]
+        key = f"the key ({route.key_source})" if route.key_source else "a call with no key"
+        advice = template.format(host=route.host, key=key, model=route.model)
+        return RunError(reason, f"{route.role}: {advice} ({self.describe(route)})")
+
+
+def classify(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Failure:
+    """`body` is the reply, parsed or not, or an agent's account of it. For an error inside a 200, pass 200."""
+    if isinstance(body, bytes):
+        body = body.decode(errors="replace")
+    if isinstance(body, str):
+        with suppress(orjson.JSONDecodeError):
+            body = orjson.loads(body)
+    error = error_in(body) or body
+    if status == 200:
+        status = _inner_status(error)
+    details = error if isinstance(error, str) else orjson.dumps(error).decode()
+    wait = retry_after(headers or {}, time.time())
+    return Failure(_kind(status, details.lower(), wait), status, _message(error) or details, wait)
+
+
+def error_in(body: Any) -> Any:
+    """The error that a reply or a stream's event holds, whatever its status. None if it holds none."""
+    if not isinstance(body, dict):
+        return None
+    choices = body.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+    broke_off = "the reply broke off" if choice.get("finish_reason") == "error" else None
+    return body.get("error") or choice.get("error") or broke_off
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """How long the provider asks us to wait, within reason. `now` is in seconds since the epoch."""
+    text = headers.get("retry-after") or headers.get("Retry-After")
+    if not text:
+        return None
+    try:
+        seconds = float(text)
+    except ValueError:
+        from email.utils import mktime_tz, parsedate_tz
+
+        seconds = mktime_tz(date) - now if (date := parsedate_tz(text)) else math.nan
+    return None if math.isnan(seconds) else min(max(seconds, 0), MAX_RETRY_AFTER)
+
+
+def _kind(status: int | None, text: str, wait: float | None) -> Kind:
+    if status == 402:
+        return Kind.RATE_LIMIT if wait is not None or _TRANSIENT_402.search(text) else Kind.SPENT_KEY
+    if status is not None and (status >= 500 or status in (408, 409, 424, 425)):
+        return Kind.RETRY
+    if status == 401:
+        return Kind.REJECTED_KEY
+    # OpenRouter quotes the flagged input, which must not pass for the provider's own words.
+    if "flagged_input" not in text and _SPENT.search(text):
+        return Kind.SPENT_KEY
+    if status == 429:
+        return Kind.BAD_INPUT if "request too large" in text else Kind.RATE_LIMIT
+    if status == 413 or _ABOUT_INPUT.search(text):
+        return Kind.BAD_INPUT
+    if status == 403 or _REJECTED.search(text):
+        return Kind.REJECTED_KEY
+    if status is None:
+        return Kind.RETRY
+    return Kind.BAD_INPUT if status in (400, 422) and not _ABOUT_REQUEST.search(text) else Kind.BAD_REQUEST
+
+
+def _inner_status(error: Any) -> int:
+    if not isinstance(error, dict):
+        return 502
+    code = str(error.get("code"))
+    if code.isdecimal() and int(code) >= 400:
+        return int(code)
+    return _STATUS_OF_TYPE.get(code) or _STATUS_OF_TYPE.get(str(error.get("type")), 502)
+
+
+def _message(error: Any) -> str:
+    if not isinstance(error, dict):
+        return ""
+    metadata = error.get("metadata")
+    upstream = metadata.get("raw") if isinstance(metadata, dict) else None
+    return ": ".join(str(part) for part in (error.get("message"), upstream) if part)

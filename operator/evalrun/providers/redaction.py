@@ -1,0 +1,129 @@
+"""Takes known secret values out of what is stored, logged or shown to a judge."""
+
+import builtins
+import json
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+from pydantic import BaseModel
+
+from evalrun.api.layout import REDACT_PREFIX
+from evalrun.api.spec import RunSpec
+from evalrun.providers.environment import JUDGE_PREFIX
+
+MARK = "[REDACTED]"
+MIN_LENGTH = 8
+"""A shorter value, such as the key `EMPTY` of a local server, is ordinary text far more often than a secret."""
+
+_SECRET_NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|PAT)(_|$)", re.IGNORECASE)
+_POINTER_NAME = re.compile(r"_(FILE|DIR|PATH|SOCK|URL|URI|FILE_OVERRIDE)$|APPLICATION_CREDENTIALS$", re.IGNORECASE)
+_KEY_FILE_FIELDS = ("private_key", "private_key_id", "client_secret", "refresh_token")
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Redactor:
+    """Finds each secret as it is, JSON-escaped, URL-encoded and in base64. Clean input comes back uncopied."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        forms = {form for secret in secrets for form in _forms(secret.strip())}
+        self._texts = sorted(forms, key=len, reverse=True)
+        self._blobs = [form.encode(errors="surrogateescape") for form in self._texts]
+
+    @classmethod
+    def for_environment(
+        cls,
+        env: Mapping[str, str],
+        spec: RunSpec | None = None,
+        *,
+        names: Collection[str] = (),
+        values: Iterable[str] = (),
+    ) -> Self:
+        """Know `values`, and the variables that `names`, the spec or their own names mark as secret."""
+        named = set(names)
+        if spec:
+            chosen = [spec.runner.api_key_env, *(judge.api_key_env for judge in spec.judges)]
+            named |= {name for name in chosen if name}
+            named |= {variable.name for variable in spec.execution.env if variable.secret_key_ref}
+        return cls([*values, *(secret for name, value in env.items() for secret in _secrets_in(name, value, named))])
+
+    @property
+    def longest(self) -> int:
+        """The overlap, in bytes, that a caller who works in chunks must keep."""
+        return max(map(len, self._blobs), default=0)
+
+    def text(self, text: str) -> str:
+        for secret in self._texts:
+            if secret in text:
+                text = text.replace(secret, MARK)
+        return text
+
+    def bytes(self, data: builtins.bytes) -> builtins.bytes:
+        for secret in self._blobs:
+            if secret in data:
+                data = data.replace(secret, MARK.encode())
+        return data
+
+    def model(self, model: M) -> M:
+        return self.value(model) if self._texts else model  # type: ignore[no-any-return]
+
+    def value(self, value: Any) -> Any:
+        """Redact every text within models, dicts and lists, keys included."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, BaseModel):
+            changes = {
+                name: clean
+                for name, field in value.__dict__.items()
+                if field and (clean := self._encoded(field) if name == "base64" else self.value(field)) is not field
+            }
+            return value.model_copy(update=changes) if changes else value
+        if isinstance(value, dict):
+            cleaned: Any = {self.value(key): self.value(item) for key, item in value.items()}
+        elif isinstance(value, list | tuple):
+            cleaned = type(value)(map(self.value, value))
+        else:
+            return value
+        return value if cleaned == value else cleaned
+
+    def _encoded(self, encoded: str) -> str:
+        data = b64decode(encoded)
+        return encoded if (clean := self.bytes(data)) is data else b64encode(clean).decode()
+
+
+def _secrets_in(name: str, value: str, named: Collection[str]) -> Iterator[str]:
+    plain = name.replace(JUDGE_PREFIX, "")
+    if name.startswith(REDACT_PREFIX) or name in named or plain in named:
+        yield value
+    elif plain == "GOOGLE_APPLICATION_CREDENTIALS":
+        with suppress(OSError, ValueError):  # Whoever needs the file reports what is wrong with it.
+            document = json.loads(Path(value).read_bytes())
+            yield from (document[field] for field in _KEY_FILE_FIELDS if field in document)
+    elif plain.endswith("_CUSTOM_HEADERS"):
+        headers = (line.partition(":") for line in value.splitlines())
+        yield from (text.split()[-1] for key, _, text in headers if text.strip() and _is_secret(key.replace("-", "_")))
+    elif _is_secret(plain):
+        yield value
+    if "@" in value and "://" in value:
+        with suppress(ValueError):
+            yield urlsplit(value.strip()).password or ""
+
+
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _POINTER_NAME.search(name)
+
+
+def _forms(secret: str) -> Iterator[str]:
+    if len(secret) < MIN_LENGTH:
+        return
+    data = secret.encode(errors="surrogateescape")
+    yield from (secret, json.dumps(secret)[1:-1], quote(data, safe=""))
+    # The base64 of a longer text holds one of three runs of characters, by where the secret starts in it.
+    yield from (b64encode(data[skip : len(data) - (len(data) - skip) % 3]).decode() for skip in range(3))
+    if "PRIVATE KEY" in secret:
+        yield from (line for line in secret.splitlines() if len(line) >= 32 and "-----" not in line)

@@ -1,0 +1,225 @@
+"""Resolves each role of a run to a route. Pure: the operator, the bridge and `env-check` get the same answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from evalrun.api.frozen import FrozenPlan
+from evalrun.api.judges import Judge
+from evalrun.api.plan import PlanSpec
+from evalrun.api.reasons import Reason, RunError
+from evalrun.api.routing import ProviderOptions, RequestOptions
+from evalrun.api.spec import Endpoint, RunSpec
+from evalrun.api.status import RoleStatus
+from evalrun.providers.credentials import Seeker
+from evalrun.providers.environment import JUDGE_KEY, SKILL_KEY
+from evalrun.providers.ids import ModelId, Scheme, parse, without_brackets
+from evalrun.providers.openrouter.routing import attribution_headers, routing_for
+from evalrun.providers.role_table import invalid, judge_problems, spec_problems
+from evalrun.providers.routes import ANTHROPIC_URL, PER_RUN, Connection, Credential, Program, Route, without_v1
+from evalrun.providers.variables import judge_variables, skill_variables
+
+__all__ = ["Roles", "Route", "Survey", "check_ids", "default_plan", "resolve", "survey", "uses_plan"]
+
+_DEFAULT_HOOK_MODELS = {"anthropic": "claude-haiku-4-5-20251001", "vertex": "claude-haiku-4-5@20251001"}
+_PROGRAM_FAMILIES: dict[Program | None, Scheme] = {"claude-code": "anthropic", "codex": "openai"}
+_WITHOUT_PINS = dict.fromkeys(("only", "order", "allow_fallbacks", "quantizations", "require_parameters"))
+"""A plan's pins are for the model under test. A judge takes them only if it has a routing of its own."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    skill: Route
+    subagent: Route
+    hook: Route
+    judges: dict[str, Route]
+    """Of the judges that call a model, by name."""
+    agent: tuple[Route, ...]
+    """Those of skill, subagent and hook that this runner uses."""
+
+    @property
+    def routes(self) -> list[Route]:
+        return [*self.agent, *self.judges.values()]
+
+    def status(self) -> list[RoleStatus]:
+        return [route.status() for route in self.routes]
+
+
+@dataclass
+class Survey:
+    """The routes that could be resolved, and everything that is wrong."""
+
+    routes: dict[str, Route] = field(default_factory=dict)
+    problems: list[RunError] = field(default_factory=list)
+
+
+def uses_plan(spec: RunSpec) -> bool:
+    return parse(spec.models.skill, "models.skill").scheme == "openrouter"
+
+
+def default_plan(spec: RunSpec) -> PlanSpec:
+    """The plan of an `openrouter:/` run without `planRef`."""
+    return PlanSpec(base_url=without_v1(spec.endpoints.skill.base_url)) if spec.endpoints.skill else PlanSpec()
+
+
+def check_ids(spec: RunSpec) -> None:
+    """Raise `RunError` for all that is wrong with the models and their options, whatever the environment."""
+    _raise_all(spec_problems(spec))
+
+
+def resolve(
+    spec: RunSpec, plan: FrozenPlan | None, env: Mapping[str, str], *, local: bool = False, run_uid: str | None = None
+) -> Roles:
+    """`env` is the bridge's. With `local` it is a user's own, so that key sources and fixes name no Secret."""
+    found = survey(spec, plan, env, local=local, run_uid=run_uid)
+    _raise_all(found.problems)
+    skill = found.routes["skill"]
+    return Roles(
+        skill=skill,
+        subagent=found.routes.get("subagent") or replace(skill, role="subagent"),
+        hook=found.routes.get("hook") or _helper(skill, "hook", _hook_model(spec, plan, skill), plan),
+        judges={judge.name: found.routes[f"judge/{judge.name}"] for judge in spec.judges if judge.calls_model},
+        agent=tuple(route for role, route in found.routes.items() if not role.startswith("judge/")),
+    )
+
+
+def survey(
+    spec: RunSpec, plan: FrozenPlan | None, env: Mapping[str, str], *, local: bool = False, run_uid: str | None = None
+) -> Survey:
+    found = Survey(problems=spec_problems(spec))
+    if found.problems:
+        return found
+    plan = (plan or FrozenPlan(spec=default_plan(spec))) if uses_plan(spec) else None
+    resolver = _Resolver(spec, plan, env, local, run_uid)
+    for judge in (None, *(judge for judge in spec.judges if judge.calls_model)):
+        try:
+            routes = [resolver.judge(judge)] if judge else resolver.agent()
+            found.routes |= {route.role: route for route in routes}
+        except RunError as error:
+            subject = f"judge {judge.name}" if judge else "models.skill"
+            message = error.message if error.message.startswith(subject) else f"{subject}: {error.message}"
+            found.problems.append(RunError(error.reason, message))
+    return found
+
+
+@dataclass(frozen=True)
+class _Resolver:
+    spec: RunSpec
+    plan: FrozenPlan | None
+    env: Mapping[str, str]
+    local: bool
+    run_uid: str | None
+
+    def agent(self) -> list[Route]:
+        spec, runner, plan = self.spec, self.spec.runner, self.plan
+        model = parse(spec.models.skill)
+        program = None if runner.type == "chat" else runner.type
+        variables = skill_variables(spec, self.env, local=self.local)
+        endpoint = _url(spec.endpoints.skill)
+        seeker = Seeker(variables, model, endpoint, runner.api_key_env, program, spec.credentials.gcp_secret_ref)
+        if program == "cli" and runner.transport == "direct":
+            connection = seeker.runner_managed()
+        else:
+            minted = self._minted(SKILL_KEY) if plan and plan.spec.mints_keys else None
+            connection = self._connect(seeker, model.scheme or _PROGRAM_FAMILIES.get(program, model.family), minted)
+        self._check_agent(model, connection)
+        skill = self._route("skill", seeker, connection, runner.options, runner.provider_options)
+        routes = [skill]
+        if program == "claude-code" or (program and spec.models.subagent):
+            routes.append(_helper(skill, "subagent", spec.models.subagent or skill.model, plan))
+        if program and (spec.models.hook or runner.auto_answer or (plan and plan.spec.background_model)):
+            routes.append(_helper(skill, "hook", _hook_model(spec, plan, skill), plan))
+        return routes
+
+    def judge(self, judge: Judge) -> Route:
+        spec = self.spec
+        variables = judge_variables(spec, self.env, local=self.local)
+        from_secret = variables.own.get("MODEL")
+        if text := judge.model or spec.models.judge:
+            model = parse(text)
+        elif from_secret:
+            model = parse(from_secret.value, "EVAL_JUDGE_MODEL")
+            _raise_all([invalid(problem) for problem in judge_problems(judge, model)])
+        else:
+            raise invalid("has no model; set its model, models.judge, or the variable EVAL_JUDGE_MODEL")
+        program = _grading_program(spec, model) if judge.agent or model.scheme == "runner" else None
+        endpoint = _url(spec.endpoints.judge)
+        seeker = Seeker(variables, model, endpoint, judge.api_key_env, program, spec.credentials.gcp_secret_ref)
+        minted = self._minted(JUDGE_KEY) if self.plan and self.plan.mints_judge_key else None
+        connection = self._connect(seeker, _PROGRAM_FAMILIES.get(program, model.family), minted)
+        return self._route(f"judge/{judge.name}", seeker, connection, judge.options, judge.provider_options)
+
+    def _connect(self, seeker: Seeker, family: Scheme, minted: Credential | None) -> Connection:
+        if family == "openrouter":
+            return seeker.openrouter(self.plan.spec.base_url if self.plan else None, minted)
+        return {"anthropic": seeker.anthropic, "openai": seeker.openai, "litellm": seeker.litellm}[family]()
+
+    def _minted(self, name: str) -> Credential:
+        return Credential("key", PER_RUN, self.env.get(name, "").strip())
+
+    def _check_agent(self, model: ModelId, connection: Connection) -> None:
+        endpoint = _url(self.spec.endpoints.skill)
+        if connection.provider == "bedrock" and self.spec.runner.transport == "metered":
+            raise invalid("Bedrock cannot be metered yet; use runner.transport: direct")
+        if connection.provider == "openrouter" and endpoint and without_v1(endpoint) != without_v1(connection.base_url):
+            raise invalid("endpoints.skill is not the plan's address; remove it, and set a ProviderPlan's baseURL")
+        if connection.base_url == ANTHROPIC_URL and "/" in model.id:
+            raise invalid(f"Anthropic serves no model {model.id!r}; for OpenRouter, write openrouter:/{model.id}")
+
+    def _route(
+        self,
+        role: str,
+        seeker: Seeker,
+        connection: Connection,
+        options: RequestOptions | None,
+        provider_options: ProviderOptions | None,
+    ) -> Route:
+        model = seeker.model
+        route = Route(
+            role=role,
+            provider=connection.provider,
+            model=model.id if seeker.program else without_brackets(model.id),
+            base_url=connection.base_url,
+            credential=connection.credential,
+            region=connection.region,
+            project=connection.project,
+            options=options or RequestOptions(),
+            provider_options=provider_options,
+            program=seeker.program,
+        )
+        if route.provider != "openrouter":
+            return route
+        plan = self.plan.spec if self.plan else PlanSpec()
+        routing = routing_for(plan, route.model, provider_options)
+        if seeker.variables.for_judge and not (provider_options and provider_options.routing):
+            routing = routing.model_copy(update=_WITHOUT_PINS)
+        return replace(route, routing=routing, headers=attribution_headers(plan.attribution, self.run_uid))
+
+
+def _helper(skill: Route, role: str, text: str, plan: FrozenPlan | None) -> Route:
+    """A subagent or hook: another model behind the skill's address and key."""
+    model = parse(text, f"models.{role}").id
+    routing = routing_for(plan.spec, model) if plan else None
+    return replace(skill, role=role, model=model, routing=routing)
+
+
+def _hook_model(spec: RunSpec, plan: FrozenPlan | None, skill: Route) -> str:
+    background = plan.spec.background_model if plan else None
+    return spec.models.hook or background or _DEFAULT_HOOK_MODELS.get(skill.provider, skill.model)
+
+
+def _grading_program(spec: RunSpec, model: ModelId) -> Program:
+    """The run's own agent or, where the run has none that can grade, the one for the judge's model."""
+    if spec.runner.type in ("claude-code", "codex"):
+        return "codex" if spec.runner.type == "codex" else "claude-code"
+    return "claude-code" if model.family == "anthropic" else "codex"
+
+
+def _url(endpoint: Endpoint | None) -> str | None:
+    return endpoint.base_url if endpoint else None
+
+
+def _raise_all(problems: Sequence[RunError]) -> None:
+    if problems:
+        reasons = {problem.reason for problem in problems}
+        reason = Reason.INVALID_SPEC if Reason.INVALID_SPEC in reasons else problems[0].reason
+        raise RunError(reason, ". ".join(dict.fromkeys(problem.message for problem in problems)))

@@ -1,0 +1,124 @@
+"""Where one role's calls go, and on which credential."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from evalrun.api.base import Json
+from evalrun.api.routing import ProviderOptions, RequestOptions, Routing
+from evalrun.api.status import RoleStatus
+
+Provider = Literal["anthropic", "vertex", "bedrock", "openai", "openrouter", "litellm", "runner"]
+"""`runner` is whoever a `cli` agent chooses to call."""
+Program = Literal["claude-code", "codex", "cli"]
+
+ANTHROPIC_URL = "https://api.anthropic.com"
+OPENAI_URL = "https://api.openai.com/v1"
+OPENROUTER_URL = "https://openrouter.ai/api/v1"
+PER_RUN = "per-run"
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    kind: Literal["key", "token", "oauth", "cloud", "none"] = "none"
+    """`token` is a bearer token, `oauth` a Claude subscription's, and `cloud` a Google or AWS identity."""
+    source: str | None = None
+    """Where it comes from, for status."""
+    secret: str = field(default="", repr=False)
+    """The key or token. The operator sees none for a key that it has yet to mint."""
+    cloud: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The variables of a cloud identity, under their usual names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """The part of a route that the environment decides."""
+
+    provider: Provider
+    base_url: str
+    credential: Credential
+    region: str | None = None
+    project: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Route:
+    role: str
+    """skill, subagent, hook or judge/NAME."""
+    provider: Provider
+    model: str
+    """The id that is sent."""
+    base_url: str = field(repr=False)
+    """As the provider's SDK takes it: with `/v1`, but for Anthropic and Bedrock. Empty where it is unknown."""
+    credential: Credential = Credential()
+    region: str | None = None
+    project: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    options: RequestOptions = field(default_factory=RequestOptions)
+    provider_options: ProviderOptions | None = None
+    routing: Routing | None = None
+    """For OpenRouter: the plan's routing for this model, merged with the role's own."""
+    program: Program | None = None
+    """The agent that makes the calls. None where the bridge makes them."""
+
+    @property
+    def via_runner(self) -> bool:
+        return self.program is not None
+
+    @property
+    def key(self) -> str:
+        return self.credential.secret
+
+    @property
+    def key_source(self) -> str | None:
+        return self.credential.source
+
+    @property
+    def host(self) -> str | None:
+        return host_of(self.base_url) or None
+
+    @property
+    def speaks_anthropic(self) -> bool:
+        return self.provider in ("anthropic", "vertex", "bedrock")
+
+    @property
+    def at_list_price(self) -> bool:
+        """Whether Anthropic's own prices hold, so that Claude Code's figure is the bill."""
+        return self.provider in ("vertex", "bedrock") or self.base_url == ANTHROPIC_URL
+
+    def identity(self) -> Json:
+        """What a fingerprint hashes: all that decides the answer, and nothing about who pays."""
+        identity: Json = {
+            "provider": self.provider,
+            "model": self.model,
+            "address": public_address(self.base_url),
+            "program": self.program,
+            "options": self.options.model_dump(mode="json", exclude_defaults=True),
+            "routing": self.routing and self.routing.to_json(),
+            "providerOptions": self.provider_options
+            and self.provider_options.model_dump(mode="json", exclude_defaults=True, exclude={"routing"}),
+        }
+        return {name: value for name, value in identity.items() if value}
+
+    def status(self) -> RoleStatus:
+        return RoleStatus(
+            role=self.role, provider=self.provider, model=self.model, host=self.host, key_source=self.key_source
+        )
+
+
+def host_of(url: str) -> str:
+    """The host and port, without a user or password."""
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
+
+
+def public_address(url: str) -> str:
+    return urlsplit(url)._replace(netloc=host_of(url), query="", fragment="").geturl()
+
+
+def without_v1(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1")
+
+
+def with_v1(url: str) -> str:
+    return without_v1(url) + "/v1"

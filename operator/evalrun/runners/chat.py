@@ -1,0 +1,61 @@
+"""The `chat` runner: one model call for each trial."""
+
+import asyncio
+import time
+
+from evalrun.api.case import Case
+from evalrun.api.reasons import Fault
+from evalrun.api.spec import RunSpec
+from evalrun.providers.client import Clients, Reply, Request
+from evalrun.providers.routes import Route
+from evalrun.results.records import AgentResult
+from evalrun.runners.base import Attempt
+from evalrun.runners.templates import Template
+
+
+class ChatRunner:
+    def __init__(self, spec: RunSpec, route: Route, clients: Clients) -> None:
+        self._route = route
+        self._clients = clients
+        self._system = spec.runner.system_prompt
+        self._prompt = Template(spec.execution.prompt or "")
+        self._timeout = spec.execution.timeout_seconds
+
+    def validate(self, case: Case) -> None:
+        self._prompt.validate(case)
+
+    async def prepare(self) -> None:
+        self._clients.warm([self._route])
+
+    async def run(self, attempt: Attempt) -> AgentResult:
+        prompt = self._prompt.render(attempt.trial.case)
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self._timeout):
+                reply = await self._clients.complete(self._route, Request(self._system, prompt), attempt.account)
+        except TimeoutError:
+            # There is nothing to judge, and a provider's silence says nothing about the model.
+            message = f"{self._route.host} gave no reply within execution.timeoutSeconds ({self._timeout})"
+            raise Fault(message, final=True) from None
+        failure = self._failure(reply)
+        return AgentResult(
+            prompt=prompt,
+            conversation=reply.text,
+            reasoning=reply.reasoning,
+            exit_code=1 if failure else 0,
+            failure=failure,
+            duration_seconds=time.monotonic() - began,
+            turns=1,
+            usage=reply.usage,
+        )
+
+    async def close(self) -> None:
+        """The clients are shared with the judges, and closed by their owner."""
+
+    def _failure(self, reply: Reply) -> str | None:
+        """A reply that is cut at a length that the run asked for is as it was meant to be."""
+        extras = self._route.provider_options
+        asked = self._route.options.max_tokens or (extras and extras.max_tokens)
+        if reply.truncated and not (asked and reply.text):
+            return "the reply ran into the limit on tokens; raise runner.options.maxTokens"
+        return None
