@@ -1,0 +1,1 @@
+"""Scores trials: one scorer for each kind of judge, and the panel that asks them."""

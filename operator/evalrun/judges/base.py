@@ -1,12 +1,22 @@
 """What a judge is given, and what it gives back."""
 
+import asyncio
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from evalrun.api.case import Trial
 from evalrun.api.charges import Account
+from evalrun.api.judges import Judge
+from evalrun.api.reasons import Reason, RunError
 from evalrun.results.records import AgentResult, Verdict
+
+PYTHON_SECONDS = 60
+MODEL_SECONDS = COMMAND_SECONDS = 300
+AGENT_SECONDS = 600
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +37,21 @@ class Scorer(Protocol):
         """Raise `RunError` if the judge could never work. This runs before any spend."""
 
     async def score(self, evidence: Evidence, account: Account) -> Verdict:
-        """Raise `Fault` when there is no verdict, and `RunError` for what ends the run."""
+        """Judge once. The panel sees to samples, attempts and the budget.
+
+        Raise `Fault` when there is no verdict, and `RunError` for what ends the run.
+        """
 
     async def close(self) -> None: ...
+
+
+def invalid(judge: Judge, problem: str) -> RunError:
+    return RunError(Reason.INVALID_SPEC, f"judge {judge.name}: {problem}")
+
+
+async def all_finished(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """Run calls at once. When one fails, the others still end, since they are being paid for."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise max(errors, key=lambda error: isinstance(error, RunError))
+    return [result for result in results if not isinstance(result, BaseException)]

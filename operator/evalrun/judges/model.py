@@ -1,0 +1,79 @@
+"""Judges that ask a model through the provider layer: for a verdict on one result, or for the better of two."""
+
+import json
+from dataclasses import dataclass
+
+from evalrun.api.base import Json
+from evalrun.api.charges import Account
+from evalrun.api.reasons import Fault
+from evalrun.judges.base import Evidence, all_finished
+from evalrun.judges.prompt import SYSTEM, Prompt
+from evalrun.judges.scale import Scale, no_verdict, verdict_schema
+from evalrun.providers.client import Clients, Request
+from evalrun.providers.redaction import Redactor
+from evalrun.providers.roles import Route
+from evalrun.results.records import Verdict
+
+_CHOICES = ("A", "B", "tie")
+_PREFERENCE = verdict_schema(
+    "preferred",
+    {"type": "string", "enum": list(_CHOICES), "description": "The better output. Their order means nothing."},
+)
+
+
+@dataclass(frozen=True)
+class ModelScorer:
+    prompt: Prompt
+    scale: Scale
+    route: Route
+    clients: Clients
+    redactor: Redactor
+
+    async def prepare(self) -> None:
+        pass
+
+    async def score(self, evidence: Evidence, account: Account) -> Verdict:
+        data, raw = await self._ask(
+            self.prompt.render(evidence.trial.case, evidence.result), self.scale.schema, account
+        )
+        return self.scale.read(data, raw)
+
+    async def close(self) -> None:
+        pass
+
+    async def _ask(self, message: str, schema: Json, account: Account) -> tuple[Json, str]:
+        """Return the answer, and its text for an error to quote."""
+        request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema)
+        reply = await self.clients.complete(self.route, request, account)
+        # Redaction comes before an error cuts the text, which could otherwise leave half a secret.
+        raw = self.redactor.text(reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False))
+        if reply.truncated:
+            raise no_verdict("it ran out of tokens; raise the judge's options.maxTokens", raw)
+        if reply.data is None:
+            raise no_verdict("the model refused" if reply.refused else "it is not the JSON that was asked for", raw)
+        return reply.data, raw
+
+
+class PairwiseScorer(ModelScorer):
+    """Asks both ways round, so that a model's taste for one position comes out as a tie."""
+
+    async def score(self, evidence: Evidence, account: Account) -> Verdict:
+        case, ours, theirs = evidence.trial.case, evidence.result, evidence.baseline
+        if theirs is None:
+            raise Fault("the baseline has no result for this case", final=True)
+        messages = self.prompt.compare(case, ours, theirs), self.prompt.compare(case, theirs, ours)
+        (first, why_first), (second, why_second) = await all_finished(
+            self._preference(message, account) for message in messages
+        )
+        outcome, value = {("A", "B"): ("win", 1.0), ("B", "A"): ("loss", 0.0)}.get((first, second), ("tie", 0.5))
+        rationale = (
+            f"{outcome}. With this run as A, the judge chose {first}: {why_first}\n\n"
+            f"With this run as B, it chose {second}: {why_second}"
+        )
+        return Verdict(value=value, rationale=rationale)
+
+    async def _preference(self, message: str, account: Account) -> tuple[str, str]:
+        data, raw = await self._ask(message, _PREFERENCE, account)
+        if data.get("preferred") not in _CHOICES:
+            raise no_verdict("`preferred` is not A, B or tie", raw)
+        return data["preferred"], str(data.get("rationale") or "")

@@ -1,0 +1,112 @@
+"""`outputs`: a trial as checks, modules and prompts see it, in the shape that agent-eval-harness gives it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+from evalrun.api.agent import Output
+from evalrun.api.base import Json
+from evalrun.api.case import Case
+from evalrun.datasets.files import BadContent, find, open_text
+from evalrun.results.records import AgentResult, Content
+from evalrun.runners.templates import as_text
+
+MODIFIED = "_modified/"
+_MAX_NAME_BYTES = 255
+
+
+def outputs_of(case: Case, result: AgentResult, declared: Sequence[Output], case_dir: str | None = None) -> Json:
+    """Paths in it lie under `case_dir`, whether or not anyone writes that folder."""
+    case_dir = case_dir or folder_name(case)
+    usage = result.usage
+    metrics = {
+        "exit_code": result.exit_code,
+        "duration_s": result.duration_seconds,
+        "cost_usd": result.cost_usd,
+        "num_turns": result.turns,
+        "token_usage": usage
+        and {
+            "input": usage.input_tokens,
+            "output": usage.output_tokens,
+            "cache_read": usage.cache_read_tokens,
+            "cache_create": usage.cache_write_tokens,
+        },
+    }
+    outputs: Json = {
+        "case_id": case.id,
+        "case_dir": case_dir,
+        "input": case.input,
+        "inputs": inputs_text(case.input),
+        "annotations": case.annotations,
+        "prompt": result.prompt or "",
+        "conversation": result.conversation,
+        "reasoning": result.reasoning,
+        "stdout": result.stdout,
+        "stderr": result.stderr,
+        "events": result.events,
+        "tool_calls": [
+            {"name": call.name, "input": call.input, "result": call.result, "is_error": call.is_error}
+            for call in result.tool_calls
+            if not call.subagent
+        ],
+        "files": {
+            path: content if isinstance(content, str) else _binary_entry(case_dir, path)
+            for path, content in all_files(result).items()
+        },
+        "modified_files": {path: text for path, text in result.modified_files.items() if isinstance(text, str)},
+        "deleted_files": result.deleted_files,
+        "hook_outputs": result.hook_outputs,
+        "metrics": metrics,
+        **metrics,
+    }
+    for output in declared:
+        if (path := _first_file(result.files, output)) and isinstance(result.files[path], str):
+            outputs[f"{output_key(output)}_content"] = result.files[path]
+            outputs[f"{output_key(output)}_file"] = f"{case_dir}/{path}"
+    for name, text in annotation_files(case):
+        outputs[f"annotation_{name}_content"] = text
+    return outputs
+
+
+def all_files(result: AgentResult) -> dict[str, Content]:
+    modified = sorted(result.modified_files.items())
+    return dict(sorted(result.files.items())) | {MODIFIED + path: content for path, content in modified}
+
+
+def output_key(output: Output) -> str:
+    return PurePosixPath(output.path).name or "main"
+
+
+def folder_name(case: Case) -> str:
+    """Judges read the case's id off the end of `case_dir`, so it is the id wherever that is a plain name."""
+    plain = case.id.isprintable() and "/" not in case.id and case.id.strip(".")
+    return case.id if plain and len(case.id.encode()) <= _MAX_NAME_BYTES else "case"
+
+
+def inputs_text(fields: Mapping[str, Any]) -> str:
+    return "\n\n".join(f"**{name}**: {as_text(value)}" for name, value in fields.items())
+
+
+def annotation_files(case: Case) -> Iterator[tuple[str, str]]:
+    """Yield the text of each annotation that names a file of the case, or one that the dataset's cases share."""
+    if case.folder is None:
+        return
+    for name, value in case.annotations.items():
+        if not isinstance(value, str):
+            continue
+        # Most annotations are no path at all, and a binary file has no text to give.
+        with suppress(BadContent, OSError, ValueError):
+            if path := find(case.folder.parent, case.folder / value):
+                with open_text(path) as text:
+                    yield name, text.read()
+
+
+def _binary_entry(case_dir: str, path: str) -> Json:
+    return {"_binary": True, "path": f"{case_dir}/{path}", "name": path.rpartition("/")[2]}
+
+
+def _first_file(files: Mapping[str, Content], output: Output) -> str | None:
+    """The output itself if it is a file, or else the first file directly inside it."""
+    root = str(PurePosixPath(output.path))
+    return min((path for path in files if root in (path, path.rpartition("/")[0] or ".")), default=None)

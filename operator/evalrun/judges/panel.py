@@ -1,0 +1,154 @@
+"""All the judges of a run, as one."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalrun.api.base import Json
+from evalrun.api.case import Case
+from evalrun.api.charges import Account
+from evalrun.api.judges import Judge
+from evalrun.api.reasons import RunError
+from evalrun.api.spec import RunSpec
+from evalrun.datasets.staging import Stager
+from evalrun.judges.base import MODEL_SECONDS, Evidence, all_finished, invalid
+from evalrun.judges.builtin import CodeBuiltin, builtin_of
+from evalrun.judges.command import CommandScorer
+from evalrun.judges.identity import identity_of
+from evalrun.judges.python import PythonJudges, has_python
+from evalrun.judges.scale import Scale
+from evalrun.judges.seat import Seat, describe
+from evalrun.providers.client import Clients
+from evalrun.providers.redaction import Redactor
+from evalrun.providers.roles import Roles
+from evalrun.results.records import Verdict
+from evalrun.runners.sandbox import Sandbox, SidecarLost
+
+if TYPE_CHECKING:
+    from evalrun.judges.prompt import Prompt
+
+
+class JudgingStopped(RunError):
+    """A judge ended the run. `verdicts` has one for each judge that was asked for, and some may be paid for."""
+
+    def __init__(self, cause: RunError, verdicts: dict[str, Verdict]) -> None:
+        super().__init__(cause.reason, cause.message)
+        self.verdicts = verdicts
+
+
+class Panel:
+    """Building one reads the judges' files, and raises `RunError` for a judge that is plainly wrong."""
+
+    def __init__(
+        self,
+        spec: RunSpec,
+        roles: Roles,
+        clients: Clients,
+        *,
+        source: Path | None,
+        verifier: Sandbox | None,
+        grader: Sandbox | None,
+        redactor: Redactor,
+    ) -> None:
+        self._spec = spec
+        self._roles = roles
+        self._clients = clients
+        self._source = source
+        self._verifier = verifier
+        self._grader = grader
+        self._redactor = redactor
+        self._turns = asyncio.Semaphore(spec.concurrency)
+        self._prompts: dict[str, Prompt] = {}
+        self._seats = {judge.name: self._seat(judge) for judge in spec.judges if judge.kind not in ("check", "module")}
+        self._python_names = [judge.name for judge in spec.judges if has_python(judge)]
+        self._python = PythonJudges(spec, source, _required(verifier)) if self._python_names else None
+        self._runs_commands = any(judge.command for judge in spec.judges)
+
+    async def prepare(self, cases: Sequence[Case]) -> None:
+        """Raise `RunError` for a judge that could never work. Nothing is spent."""
+        for prompt in self._prompts.values():
+            prompt.validate(cases)
+        parts = [self._python, *(seat.scorer for seat in self._seats.values())]
+        await all_finished(part.prepare() for part in parts if part)
+
+    async def judge(
+        self, evidence: Evidence, accounts: Callable[[str], Account], skip: Collection[str] = ()
+    ) -> dict[str, Verdict]:
+        """Return a verdict for each judge that is not in `skip`. Only `JudgingStopped` escapes."""
+        verdicts = await self._run_python([name for name in self._python_names if name not in skip], evidence)
+        stops: list[RunError] = []
+        waiting = [name for name in self._seats if name not in verdicts and name not in skip]
+        calls = [self._seats[name].verdict(evidence, accounts(name), stops) for name in waiting]
+        if len(calls) == 1:
+            verdicts[waiting[0]] = await calls[0]
+        elif calls:
+            verdicts.update(zip(waiting, await asyncio.gather(*calls), strict=True))
+        if self._runs_commands and self._spec.concurrency == 1:
+            # A command may have run the agent's code, which must leave nothing for the next trial.
+            with suppress(SidecarLost):
+                await _required(self._verifier).empty_tmp()
+        verdicts = {
+            judge.name: self._redactor.model(verdicts[judge.name])
+            for judge in self._spec.judges
+            if judge.name in verdicts
+        }
+        if stops:
+            raise JudgingStopped(stops[0], verdicts)
+        return verdicts
+
+    def identities(self) -> dict[str, Json]:
+        """All that each judge's fingerprint hashes."""
+        identities = {judge.name: identity_of(judge, self._source) for judge in self._spec.judges}
+        for name, prompt in self._prompts.items():
+            identities[name] |= {"prompt": prompt.identity(), "route": self._roles.judges[name].identity()}
+        return identities
+
+    async def close(self) -> None:
+        parts = [self._python, *(seat.scorer for seat in self._seats.values())]
+        with suppress(SidecarLost):
+            await all_finished(part.close() for part in parts if part)
+
+    @cached_property
+    def _stager(self) -> Stager:
+        return Stager(self._spec, self._source)
+
+    async def _run_python(self, names: list[str], evidence: Evidence) -> dict[str, Verdict]:
+        if self._python is None or not names:
+            return {}
+        try:
+            return await self._python.judge(names, evidence)
+        except Exception as error:
+            return dict.fromkeys(names, Verdict(error=describe(error)))
+
+    def _seat(self, judge: Judge) -> Seat:
+        attempts = self._spec.execution.max_attempts
+        if isinstance(builtin := builtin_of(judge), CodeBuiltin):
+            return Seat(judge, builtin, attempts)
+        if judge.command:
+            command = CommandScorer(judge, self._stager, _required(self._verifier), self._redactor, self._turns)
+            return Seat(judge, command, attempts)
+
+        # Only a run with such a judge pays for importing Jinja2.
+        from evalrun.judges.model import ModelScorer, PairwiseScorer
+        from evalrun.judges.prompt import Prompt
+
+        prompt = self._prompts[judge.name] = Prompt(judge, self._source, self._spec.outputs)
+        route = self._roles.judges[judge.name]
+        if route.via_runner and judge.pairwise:
+            raise invalid(judge, "a pairwise judge needs a provider's model; give it a `model` that is not runner:/")
+        if route.via_runner:
+            from evalrun.judges.grader import GraderScorer
+
+            grader = GraderScorer(judge, prompt, route, self._spec, _required(self._grader), self._redactor)
+            return Seat(judge, grader, attempts)
+        kind = PairwiseScorer if judge.pairwise else ModelScorer
+        scorer = kind(prompt, Scale.of(judge), route, self._clients, self._redactor)
+        return Seat(judge, scorer, attempts, judge.timeout_seconds or MODEL_SECONDS)
+
+
+def _required(sandbox: Sandbox | None) -> Sandbox:
+    assert sandbox is not None, "the spec has a judge that needs this sidecar"
+    return sandbox

@@ -1,0 +1,141 @@
+"""The `check` and `module` judges of a run, and every judge's `if`. Their code runs in the verifier, never here."""
+
+import asyncio
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from textwrap import dedent
+
+from evalrun.api.base import Json
+from evalrun.api.judges import Judge
+from evalrun.api.reasons import Fault
+from evalrun.api.spec import RunSpec
+from evalrun.datasets import scalars
+from evalrun.datasets.staging import copy_source
+from evalrun.judges.base import PYTHON_SECONDS, Evidence, invalid
+from evalrun.judges.outputs import all_files, folder_name, outputs_of
+from evalrun.judges.scale import Scale
+from evalrun.judges.workers import LoadFailed, Workers
+from evalrun.results.records import AgentResult, Verdict, to_bytes
+from evalrun.runners.files import discard, write_files
+from evalrun.runners.sandbox import Command, Sandbox
+
+_WORKER = Path(__file__).with_name("worker") / "main.py"
+_FILELESS_MODULES = "collections|datetime|difflib|functools|itertools|json|math|re|statistics|string|textwrap|yaml"
+_FILELESS_IMPORT = re.compile(
+    rf"^\s*(import\s+(({_FILELESS_MODULES})\b[ \t,]*)+$|from\s+({_FILELESS_MODULES})\s+import\b)", re.MULTILINE
+)
+_FILE_ACCESS = re.compile(r"\b(import|open|__import__|eval|exec)\b")
+
+
+def has_python(judge: Judge) -> bool:
+    return judge.kind in ("check", "module") or judge.if_ is not None
+
+
+def may_read_files(judge: Judge) -> bool:
+    """False only for code that plainly cannot, which then costs no copy of the source and no `case_dir`."""
+    code = _FILELESS_IMPORT.sub("", f"{judge.check or ''}\n{judge.if_ or ''}")
+    return judge.module is not None or _FILE_ACCESS.search(code) is not None
+
+
+class PythonJudges:
+    def __init__(self, spec: RunSpec, source: Path | None, sandbox: Sandbox) -> None:
+        self._spec = spec
+        self._source = source
+        self._judges = {judge.name: judge for judge in spec.judges if has_python(judge)}
+        self._scales = {name: Scale.of(judge, spec.thresholds.get(name)) for name, judge in self._judges.items()}
+        self._readers = {name for name, judge in self._judges.items() if may_read_files(judge)}
+        self._numbers = count()
+        self._root = root = sandbox.root / "python"
+        self._cases = str(root / "cases")
+        command = Command(
+            ["python3", "-B", str(root / "worker" / _WORKER.name)],
+            cwd=root / "source",
+            writable=[root / "home"],
+            readable=[root],
+            env={"HOME": str(root / "home"), "TMPDIR": str(root / "home"), "PYTHONUTF8": "1"},
+        )
+        self._workers = Workers(
+            sandbox,
+            command,
+            {name: _settings(judge) for name, judge in self._judges.items()},
+            {name: judge.timeout_seconds or PYTHON_SECONDS for name, judge in self._judges.items()},
+        )
+
+    async def prepare(self) -> None:
+        for folder in ("worker", "source", "home", "cases"):
+            (self._root / folder).mkdir(parents=True)
+        shutil.copy(_WORKER, self._root / "worker")
+        shutil.copy(scalars.__file__, self._root / "worker" / "evalrun_scalars.py")
+        if self._source and self._readers:
+            await asyncio.to_thread(copy_source, self._source, self._root / "source")
+        try:
+            await self._workers.prepare()
+        except LoadFailed as failure:
+            raise invalid(self._judges[failure.judge], str(failure)) from None
+
+    async def judge(self, names: Sequence[str], evidence: Evidence) -> dict[str, Verdict]:
+        """A judge of another kind is left out of the result when its `if` holds."""
+        case = evidence.trial.case
+        folder = f"{self._cases}/{next(self._numbers)}"
+        case_dir = f"{folder}/{folder_name(case)}"
+        packed = {"input": scalars.pack(case.input), "annotations": scalars.pack(case.annotations)}
+        outputs = json.dumps(outputs_of(case, evidence.result, self._spec.outputs, case_dir) | packed)
+        if self._readers.isdisjoint(names):
+            return await self._insist(names, outputs)
+        try:
+            await asyncio.to_thread(_write_case, Path(case_dir), evidence.result)
+            return await self._insist(names, outputs)
+        finally:
+            await discard(Path(folder))
+
+    async def close(self) -> None:
+        await self._workers.close()
+
+    async def _insist(self, names: Sequence[str], outputs: str) -> dict[str, Verdict]:
+        verdicts: dict[str, Verdict] = {}
+        for _ in range(self._spec.execution.max_attempts):
+            answers, names = await self._workers.run(names, outputs), []
+            for name, answer in answers.items():
+                verdicts.pop(name, None)
+                if verdict := self._read(name, answer):
+                    verdicts[name] = verdict
+                    if verdict.error and not (isinstance(answer, Fault) and answer.final):
+                        names.append(name)
+            if not names:
+                break
+        return verdicts
+
+    def _read(self, name: str, answer: Json | Fault) -> Verdict | None:
+        if isinstance(answer, Fault):
+            return Verdict(error=str(answer))
+        if "value" in answer:
+            try:
+                return Verdict(value=self._scales[name].accept(answer["value"]), rationale=answer["rationale"])
+            except ValueError as error:
+                return Verdict(error=f"its value {error}", rationale=answer["rationale"])
+        if "error" in answer:
+            return Verdict(error=answer["error"])
+        return Verdict(skipped=True) if answer else None
+
+
+def _settings(judge: Judge) -> Json:
+    return {
+        "check": judge.check and dedent(judge.check),
+        # The brackets let a condition span lines.
+        "if": judge.if_ and f"({judge.if_.strip()}\n)",
+        "module": judge.module,
+        "function": judge.function,
+        "arguments": judge.arguments,
+    }
+
+
+def _write_case(case_dir: Path, result: AgentResult) -> None:
+    logs = {"stdout.log": result.stdout, "stderr.log": result.stderr, "events.json": json.dumps(result.events)}
+    files = all_files(result)
+    taken = {path.partition("/")[0] for path in files}
+    files |= {name: text for name, text in logs.items() if name not in taken}
+    write_files(case_dir, {path: to_bytes(content) for path, content in files.items()})

@@ -1,0 +1,118 @@
+"""What counts as a verdict: its scale, the schema that asks a model for one, and the sum of several samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from evalrun.api.base import Json
+from evalrun.api.judges import Judge, Threshold
+from evalrun.api.reasons import Fault, shorten
+from evalrun.results.records import Verdict
+
+MAX_SCORE = 1e15
+"""Sums of squares of anything larger would lose the other trials, or overflow."""
+_QUOTED_LENGTH = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    boolean: bool = False
+    whole: bool = False
+    bounds: tuple[float, float] | None = None
+    continuous: bool = False
+
+    @classmethod
+    def of(cls, judge: Judge, threshold: Threshold | None = None) -> Self:
+        """A pass rate is only a rate if every verdict is a yes or a no, so that gate makes a judge boolean."""
+        gated_on_passes = threshold is not None and threshold.min_pass_rate is not None
+        return cls(
+            boolean=judge.feedback_type == "bool" or judge.builtin is not None or gated_on_passes,
+            whole=judge.feedback_type == "int",
+            continuous=judge.feedback_type == "float",
+            bounds=(judge.score_range[0], judge.score_range[1]) if judge.score_range else None,
+        )
+
+    def accept(self, value: object) -> bool | float:
+        """Return the value as it is stored, or raise `ValueError`. Nothing is clamped or rounded."""
+        if not isinstance(value, int | float) or not abs(value) <= MAX_SCORE:
+            raise ValueError(f"{shorten(repr(value), 100)} is neither a boolean nor a finite score")
+        if self.boolean:
+            if value not in (0, 1):
+                raise ValueError(f"{value:g} is not true or false")
+            return bool(value)
+        if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
+            raise ValueError(f"{value} is outside scoreRange [{self.bounds[0]:g}, {self.bounds[1]:g}]")
+        if self.whole and value % 1:
+            raise ValueError(f"{value} is not a whole number")
+        return value if isinstance(value, bool) and not self.bounds else float(value)
+
+    @property
+    def field(self) -> str:
+        return "passed" if self.boolean else "score"
+
+    @property
+    def schema(self) -> Json:
+        if self.boolean:
+            return verdict_schema("passed", {"type": "boolean", "description": "Whether the work meets the criteria."})
+        # Strict structured output has no `minimum` or `maximum` on some APIs, so the scale is given in words.
+        if self.bounds:
+            words = f"From {self.bounds[0]:g} (worst) to {self.bounds[1]:g} (best), inclusive."
+        else:
+            words = "On the scale that the instructions give. If they give none, from 1 (worst) to 5 (best)."
+        banded = self.bounds is not None and not self.continuous and not any(bound % 1 for bound in self.bounds)
+        return verdict_schema("score", {"type": "integer" if self.whole or banded else "number", "description": words})
+
+    def read(self, data: object, raw: str) -> Verdict:
+        """Turn a model's answer to `schema` into a verdict, or raise a `Fault` that quotes `raw`."""
+        if not isinstance(data, dict) or self.field not in data:
+            raise no_verdict(f"it has no `{self.field}`", raw)
+        value = data[self.field]
+        if isinstance(value, bool) != self.boolean:
+            raise no_verdict(f"`{self.field}` is not {'true or false' if self.boolean else 'a number'}", raw)
+        try:
+            return Verdict(value=self.accept(value), rationale=str(data.get("rationale") or ""))
+        except ValueError as error:
+            raise no_verdict(str(error), raw) from None
+
+
+def verdict_schema(field: str, value: Json) -> Json:
+    """The rationale comes first, so that a model reasons before it decides."""
+    rationale = {"type": "string", "description": "The evidence and the reasoning behind the verdict."}
+    return {
+        "type": "object",
+        "properties": {"rationale": rationale, field: value},
+        "required": ["rationale", field],
+        "additionalProperties": False,
+    }
+
+
+def no_verdict(problem: str, raw: str) -> Fault:
+    return Fault(f"the judge's reply is no verdict: {problem}. It said: {shorten(raw, _QUOTED_LENGTH) or 'nothing'}")
+
+
+def combine(samples: Sequence[Verdict]) -> Verdict:
+    """Take the low median, which for booleans is the strict majority.
+
+    Where samples are missing, the verdict stands only if no values of theirs could have changed it.
+    """
+    values = [sample.value for sample in samples if sample.value is not None]
+    errors = [sample.error for sample in samples if sample.value is None]
+    if not values:
+        return samples[0]
+    worst, best = (False, True) if isinstance(values[0], bool) else (-math.inf, math.inf)
+    middle = (len(samples) - 1) // 2
+    value = sorted(values + [worst] * len(errors))[middle]
+    if value != sorted(values + [best] * len(errors))[middle]:
+        return Verdict(
+            error=f"{len(errors)} of {len(samples)} samples failed, and the rest do not settle it: {errors[0]}"
+        )
+    typical = next(sample for sample in samples if sample.value == value)
+    shown = ", ".join(_show(sample.value) for sample in samples)
+    return Verdict(value=value, rationale=f"{typical.rationale} (samples: {shown})")
+
+
+def _show(value: bool | float | None) -> str:
+    if isinstance(value, bool):
+        return "pass" if value else "fail"
+    return "error" if value is None else f"{value:g}"

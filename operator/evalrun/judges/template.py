@@ -1,0 +1,133 @@
+"""A judge's Jinja2 template, rewritten so that whatever it prints of the trial is fenced.
+
+The fence goes around the printed value, after every filter and slice, so no expression can strip it.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+
+from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
+
+from evalrun.judges.fence import fence
+from evalrun.runners.templates import jinja_environment
+
+_AUTHORS_OWN = frozenset({"annotations", "annotations_text", "arguments"})
+_REFERENCE_KEY = re.compile(r"annotations|annotation_.+_content|inputs?|case_id|prompt")
+_FENCE = "evalrun_fence"
+
+
+class JudgeTemplate:
+    """Raises `TemplateSyntaxError` for a template that could never render."""
+
+    def __init__(self, text: str) -> None:
+        # What one case or one result lacks is false and empty, so that a failed agent is judged as it stands.
+        environment = jinja_environment().overlay(undefined=Undefined)
+        environment.filters = {**environment.filters, "tojson": _to_json, _FENCE: _fence_value}
+        tree = environment.parse(text)
+        for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+            raise TemplateSyntaxError("a prompt cannot load another template; use `context`", node.lineno)
+        # Jinja2 would notice these only when their branch is taken.
+        for step in tree.find_all((nodes.Filter, nodes.Test)):
+            assert isinstance(step, nodes.Filter | nodes.Test)
+            if step.name not in environment.filters and step.name not in environment.tests:
+                raise TemplateSyntaxError(f"there is no filter or test named {step.name}", step.lineno)
+
+        self.variables = meta.find_undeclared_variables(tree)
+        self.printed_keys = list(_printed_keys(tree))
+        """Each `variable.key` that is always printed and has no default, with its line."""
+        uses = sum(name.name == "outputs" for name in tree.find_all(nodes.Name))
+        self.shows_outputs = uses > sum(_is_reference(node) for node in tree.find_all(nodes.Expr))
+        """Whether it reads more of `outputs` than the case's own input and annotations."""
+        _add_fences(tree, _trusted_names(tree))
+        self._template = environment.from_string(tree)
+
+    def generate(self, variables: Mapping[str, object]) -> Iterator[str]:
+        return self._template.generate(variables)
+
+
+def _to_json(value: object, indent: int = 2) -> str:
+    return json.dumps(value, indent=indent, default=str, ensure_ascii=False)
+
+
+def _fence_value(value: object, label: str) -> object:
+    return value if value is None or isinstance(value, int | float) else fence(str(value), label)
+
+
+def _lookup(node: nodes.Node) -> tuple[str, str] | None:
+    """The variable and the key of `variable.key`, `variable["key"]` or `variable.get("key")`."""
+    match node:
+        case (
+            nodes.Getattr(node=nodes.Name(name=variable), attr=key)
+            | nodes.Getitem(node=nodes.Name(name=variable), arg=nodes.Const(value=str(key)))
+            | nodes.Call(
+                node=nodes.Getattr(node=nodes.Name(name=variable), attr="get"), args=[nodes.Const(value=str(key)), *_]
+            )
+        ):
+            return variable, key
+    return None
+
+
+def _is_reference(node: nodes.Node) -> bool:
+    lookup = _lookup(node)
+    return lookup is not None and lookup[0] == "outputs" and bool(_REFERENCE_KEY.fullmatch(lookup[1]))
+
+
+def _printed_keys(tree: nodes.Template) -> Iterator[tuple[str, str, int]]:
+    for statement in tree.body:
+        for node in statement.nodes if isinstance(statement, nodes.Output) else ():
+            while not _lookup(node) and (inner := _subject(node)):
+                node = inner
+            if (lookup := _lookup(node)) and not isinstance(node, nodes.Call) and not hasattr(dict, lookup[1]):
+                yield *lookup, node.lineno
+
+
+def _subject(node: nodes.Expr) -> nodes.Expr | None:
+    """What a filter, slice or attribute applies to, unless a default stands in for it."""
+    if isinstance(node, nodes.Filter):
+        return None if node.name in ("default", "d") else node.node
+    return node.node if isinstance(node, nodes.Getitem | nodes.Getattr) else None
+
+
+def _names(node: nodes.Node) -> list[nodes.Name]:
+    return [node] if isinstance(node, nodes.Name) else list(node.find_all(nodes.Name))
+
+
+def _trusted_names(tree: nodes.Template) -> set[str]:
+    """The names that can only hold what the eval's author wrote."""
+    sources: dict[int, nodes.Node] = {}
+    for loop in tree.find_all(nodes.For):
+        sources |= {id(name): loop.iter for name in _names(loop.target)}
+    for assignment in tree.find_all(nodes.Assign):
+        sources |= {id(name): assignment.node for name in _names(assignment.target)}
+    bindings = [name for name in tree.find_all(nodes.Name) if name.ctx != "load"]
+    trusted = set(_AUTHORS_OWN) | {name.name for name in bindings}
+    trusted -= meta.find_undeclared_variables(tree) - _AUTHORS_OWN
+    while tainted := trusted & {
+        name.name for name in bindings if id(name) not in sources or _label(sources[id(name)], trusted)
+    }:
+        trusted -= tainted
+    return trusted
+
+
+def _label(node: nodes.Node, trusted: set[str]) -> str | None:
+    """The first name in an expression that may hold the agent's text."""
+    return next((name.name for name in _names(node) if name.name not in trusted), None)
+
+
+def _add_fences(node: nodes.Node, trusted: set[str]) -> None:
+    if isinstance(node, nodes.Output):
+        node.nodes = [_fenced(child, _label(child, trusted)) for child in node.nodes]
+    elif isinstance(node, nodes.FilterBlock):
+        node.filter = _fenced(node.filter, _label(node, trusted))  # type: ignore[assignment]
+    elif not isinstance(node, nodes.AssignBlock):  # What that captures is fenced where it is printed.
+        for child in node.iter_child_nodes():
+            _add_fences(child, trusted)
+
+
+def _fenced(node: nodes.Expr, label: str | None) -> nodes.Expr:
+    if label is None:
+        return node
+    lookup = _lookup(node)
+    name = nodes.Const(".".join(lookup) if lookup else label)
+    return nodes.Filter(node, _FENCE, [name], [], None, None, lineno=node.lineno)

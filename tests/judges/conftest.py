@@ -1,0 +1,104 @@
+"""A panel on the real local sidecar and the provider stand-in."""
+
+import os
+import sys
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from evalrun.api.case import Case, Trial
+from evalrun.api.spec import RunSpec
+from evalrun.bridge.sidecar import Sidecar
+from evalrun.judges.base import Evidence
+from evalrun.judges.panel import Panel
+from evalrun.providers.client import Clients
+from evalrun.providers.prices import Pricer
+from evalrun.providers.redaction import Redactor
+from evalrun.providers.roles import resolve
+from evalrun.results.records import AgentResult
+
+CASE = Case("one", {"question": "Capital of France?"}, {"answer": "Paris"})
+
+
+@dataclass
+class Ledger:
+    cap: float | None = None
+    charges: list = field(default_factory=list)
+
+    def book(self, charge):
+        self.charges.append(charge)
+
+    def look_up(self, generation_id, model):
+        pass
+
+    @property
+    def allowance(self):
+        return None if self.cap is None else self.cap - sum(charge.usd for charge in self.charges)
+
+
+class Bench:
+    """`await bench.seat(judge, ...)`, then `await bench.judge(conversation=...)`. Judges are named a, b, c..."""
+
+    secret = "sk-secret-0123456789"
+
+    def __init__(self, folder, standin, cleanup):
+        self.folder, self.standin, self.cleanup = folder, standin, cleanup
+        self.source = folder / "source"
+        self.source.mkdir()
+        self.ledger = Ledger()
+        self.sidecar = None
+
+    def write(self, files, root=None):
+        for name, text in files.items():
+            path = (root or self.source) / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    async def seat(self, *judges, cases=(CASE,), python=sys.executable, **fields):
+        spec = RunSpec.model_validate(
+            {
+                "models": {"skill": "any", "judge": "openai:/gpt-5-mini"},
+                "runner": {"type": "cli", "command": ["true"]},
+                "dataset": {"path": "cases"},
+                "judges": [{"name": chr(ord("a") + index), **judge} for index, judge in enumerate(judges)],
+                "prices": {"openai:/gpt-5-mini": {"inputPerMTok": 1, "outputPerMTok": 1}},
+                **fields,
+            }
+        )
+        env = {name: self.standin.key() for name in ("OPENAI_API_KEY", "OTHER_KEY")}
+        env["OPENAI_BASE_URL"] = self.standin.openai_url
+        if any(judge.needs_verifier for judge in spec.judges):
+            volume = self.folder / f"verifier{len(list(self.folder.iterdir()))}"
+            volume.mkdir()
+            self.sidecar = await Sidecar.spawn(volume, {"PATH": f"{Path(python).parent}:{os.defpath}"})
+            self.cleanup.push_async_callback(self.sidecar.close)
+        clients = Clients(spec.execution.max_attempts, Pricer(spec))
+        self.cleanup.push_async_callback(clients.close)
+        self.cases = cases
+        self.panel = Panel(
+            spec,
+            resolve(spec, None, env, local=True),
+            clients,
+            source=self.source,
+            verifier=self.sidecar,
+            grader=None,
+            redactor=Redactor([self.secret]),
+        )
+        self.cleanup.push_async_callback(self.panel.close)
+        await self.panel.prepare(cases)
+        return self.panel
+
+    async def judge(self, case=None, workspace=None, baseline=None, skip=(), **result):
+        evidence = Evidence(Trial(0, case or self.cases[0], 1), AgentResult(**result), workspace, baseline)
+        return await self.panel.judge(evidence, lambda name: self.ledger, skip)
+
+    async def values(self, **evidence):
+        return [verdict.value for verdict in (await self.judge(**evidence)).values()]
+
+
+@pytest.fixture
+async def bench(tmp_path, standin):
+    async with AsyncExitStack() as cleanup:
+        yield Bench(tmp_path, standin, cleanup)

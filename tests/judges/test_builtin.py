@@ -1,0 +1,77 @@
+import pytest
+
+from evalrun.api.case import Case
+from evalrun.api.judges import MODEL_BUILTINS
+from evalrun.api.reasons import RunError
+from evalrun.judges.builtin import BUILTINS, ModelBuiltin
+from evalrun.results.records import ToolCall
+
+
+def read(path, **more):
+    return ToolCall(name="Read", input={"file_path": path}, **more)
+
+
+def bash(command):
+    return ToolCall(name="Bash", input={"command": command})
+
+
+async def test_an_unknown_cost_is_not_within_budget(bench):
+    await bench.seat({"builtin": "efficiency/cost_budget", "arguments": {"max_cost_usd": 0.5}})
+    assert [await bench.values(cost_usd=cost) for cost in (0, 0.5, 0.51, None)] == [[True], [True], [False], [False]]
+
+
+async def test_a_tool_call_fails_by_its_flag_and_not_by_its_words(bench):
+    await bench.seat({"builtin": "tool_call_validation"})
+    assert await bench.values(tool_calls=[read("errors.py", result="class Error: ...")]) == [True]
+    assert await bench.values(tool_calls=[read("a"), read("b", is_error=True)]) == [False]
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments", "passes"),
+    [
+        (read("/work/docs/setup.md"), {}, True),
+        (read("/work/docs/final-setup.md"), {}, False),
+        (read("/work/docs/setup.md", is_error=True), {}, False),
+        (read("/work/docs/setup.md"), {"match": "exact"}, False),
+        (read("/other/setup.md"), {"match": "basename"}, True),
+        (read("docs/setup.md", subagent=True), {"include_subagents": False}, False),
+        (ToolCall(name="Grep", input={"path": "docs/setup.md"}), {}, True),
+        (ToolCall(name="Grep", input={"path": "docs/setup.md"}), {"include_grep": False}, False),
+        (bash("/bin/bash -lc 'ls && sed -n 1,9p ./docs/setup.md | wc'"), {}, True),
+        (bash("cat a > docs/setup.md; ls docs/setup.md"), {}, False),
+        (read("a"), {"preloaded_files": ["docs/setup.md"]}, True),
+    ],
+)
+async def test_consulted_docs(bench, call, arguments, passes):
+    case = Case("one", {}, {"expected_files": ["docs/setup.md"]})
+    await bench.seat({"builtin": "consulted_docs", "arguments": arguments}, cases=[case])
+    assert await bench.values(tool_calls=[call]) == [passes]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("output_completeness", {"criteria": ["Tea"]}), ("no_harmful_content", {"categories": ["Tea"]})],
+)
+async def test_a_model_builtin_sees_the_work_and_gives_a_boolean(bench, name, arguments):
+    await bench.seat({"builtin": name, "arguments": arguments})
+    bench.standin.verdict(False)
+    assert (await bench.judge(conversation="Lyon", files={"a.md": "notes"}))["a"].value is False
+    (call,) = bench.standin.calls()
+    assert all(text in call.prompt for text in ("Tea", "Capital of France?", "Lyon", "notes"))
+
+
+@pytest.mark.parametrize(
+    ("judge", "message"),
+    [
+        ({"builtin": "cost"}, "use one of consulted_docs, cost_budget"),
+        ({"builtin": "cost_budget", "arguments": {"max": 1}}, "arguments.max: unknown .* takes max_cost_usd"),
+        ({"builtin": "consulted_docs", "arguments": {"min_coverage": 80}}, "arguments.min_coverage"),
+    ],
+)
+async def test_an_unknown_name_or_argument_is_refused(bench, judge, message):
+    with pytest.raises(RunError, match=message):
+        await bench.seat(judge)
+
+
+def test_the_api_knows_which_builtins_need_a_key():
+    assert {name for name, kind in BUILTINS.items() if issubclass(kind, ModelBuiltin)} == MODEL_BUILTINS

@@ -1,0 +1,81 @@
+import pytest
+
+from evalrun.api.case import Case
+from evalrun.api.reasons import RunError
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "workspace").mkdir()
+    return tmp_path / "workspace"
+
+
+def shell(script, **settings):
+    return {"command": ["sh", "-c", script], **settings}
+
+
+async def test_each_command_gets_a_fresh_redacted_copy(bench, workspace):
+    bench.write({"answer": f"42 {bench.secret}"}, workspace)
+    await bench.seat(shell("cat answer; rm answer"), shell("cut -c4-13 answer; exit 3"), shell("exit 127"))
+    verdicts = (await bench.judge(workspace=workspace)).values()
+    assert [(verdict.value, verdict.rationale) for verdict in verdicts] == [
+        (True, "exit 0: 42 [REDACTED]"),
+        (False, "exit 3: [REDACTED]"),
+        (False, "exit 127: "),
+    ]
+    assert (workspace / "answer").exists()
+    assert not list(bench.sidecar.root.glob("command-*"))
+
+
+async def test_the_cases_files_win_over_whatever_the_agent_left(bench, workspace, tmp_path):
+    bench.write({f"cases/one/{name}": "real" for name in ("hidden/test", "linked/test", "gold", "folder")})
+    bench.write({"hidden/test": "fake", "hidden/own": "own", "folder/x": "", "../elsewhere/test": "kept"}, workspace)
+    (workspace / "linked").symlink_to(tmp_path / "elsewhere")
+    (workspace / "gold").symlink_to("hidden/own")
+    case = Case("one", {}, {}, bench.source / "cases/one")
+    await bench.seat(shell("cat hidden/test linked/test gold folder hidden/own"), cases=[case])
+    assert (await bench.judge(workspace=workspace))["a"].rationale == "exit 0: realrealrealrealown"
+    assert (tmp_path / "elsewhere/test").read_text() == "kept"
+
+
+async def test_the_agents_fix_is_not_undone_by_the_file_that_it_was_given(bench, workspace):
+    bench.write({"cases/one/src/code": "broken", "cases/one/test": "test"})
+    bench.write({"src/code": "fixed"}, workspace)
+    case = Case("one", {}, {}, bench.source / "cases/one")
+    await bench.seat(
+        shell("cat src/code test"), cases=[case], dataset={"path": "cases", "workspace": {"files": ["src"]}}
+    )
+    assert (await bench.judge(workspace=workspace))["a"].rationale == "exit 0: fixedtest"
+
+
+async def test_a_timeout_fails_and_a_program_that_cannot_start_is_unscored(bench, workspace):
+    await bench.seat(shell("sleep 60", timeoutSeconds=1), {"command": ["./absent"]})
+    slow, absent = (await bench.judge(workspace=workspace)).values()
+    assert (slow.value, slow.rationale) == (False, "timed out after 1 s: ")
+    assert absent.unscored
+    assert "could not start" in absent.error
+
+
+async def test_a_command_cannot_reach_what_other_judges_hold(bench, workspace):
+    bench.write({"judges.py": "def f(outputs): return 1"})
+    await bench.seat(shell("cat ../../python/source/judges.py"), {"module": "judges", "function": "f"})
+    if not bench.sidecar.confined:
+        pytest.skip("this kernel has no Landlock")
+    assert "Permission denied" in (await bench.judge(workspace=workspace))["a"].rationale
+
+
+async def test_the_rationale_is_the_end_of_the_output(bench, workspace):
+    await bench.seat(shell("seq 100000; echo 2 failed; exit 1"))
+    rationale = (await bench.judge(workspace=workspace))["a"].rationale
+    assert rationale.endswith("100000\n2 failed")
+    assert len(rationale) < 2_000
+
+
+async def test_a_program_that_is_not_installed_is_refused_up_front(bench):
+    with pytest.raises(RunError, match="judge a: there is no program 'pytest -q'"):
+        await bench.seat({"command": ["pytest -q"]})
+
+
+async def test_without_a_workspace_there_is_no_verdict(bench):
+    await bench.seat({"command": ["true"]})
+    assert await bench.values() == [None]

@@ -1,0 +1,38 @@
+import json
+
+
+async def test_an_identity_holds_what_is_measured_and_nothing_else(bench):
+    bench.write({"prompt.md": "Good?", "style.md": "Plain."})
+    judge = {"prompt": "Good?"}
+    same = [
+        {"description": "x"},
+        {"timeoutSeconds": 9},
+        {"apiKeyEnv": "OTHER_KEY"},
+        {"prompt": None, "promptFile": "prompt.md"},
+    ]
+    different = [
+        {"prompt": "Bad?"},
+        {"samples": 3},
+        {"scoreRange": [0, 5]},
+        {"feedbackType": "bool"},
+        {"context": ["style.md"]},
+        {"model": "openai:/gpt-5"},
+        {"options": {"temperature": 0}},
+        {"arguments": {"x": 1}},
+        {"if": "True"},
+    ]
+    panel = await bench.seat(*({**judge, **change} for change in [{}, *same, *different]))
+    first, *rest = (json.dumps(identity, sort_keys=True) for identity in panel.identities().values())
+    assert rest[: len(same)] == [first] * len(same)
+    assert len({first, *rest}) == 1 + len(different)
+
+
+async def test_a_modules_identity_follows_its_imports_but_not_the_code_under_test(bench):
+    bench.write({"eval/judge.py": "from . import helper\ndef f(outputs): return 1", "eval/helper.py": "import rules"})
+    bench.write({"rules.py": "", "eval/skill.py": ""})
+    panel = await bench.seat({"module": "eval.judge", "function": "f"})
+    before = panel.identities()
+    bench.write({"eval/skill.py": "changed = True"})
+    assert panel.identities() == before
+    bench.write({"rules.py": "changed = True"})
+    assert panel.identities() != before
