@@ -7,6 +7,7 @@ from evalrun.api.data import Results
 from evalrun.api.names import RunId
 from evalrun.api.page import PAGE_FORMAT
 from evalrun.api.plan import PlanSpec
+from evalrun.api.routing import Routing
 from evalrun.api.spec import RunSpec
 from evalrun.api.status import RunStatus
 
@@ -21,8 +22,8 @@ class Catalogue(Model):
 
     provider_slugs: dict[str, str] = {}
     """By display name."""
-    model_slugs: dict[str, str] = {}
-    """The run's models as `author/slug`, by their dated, canonical slugs."""
+    dated_slugs: dict[str, str] = {}
+    """By model, the name under which OpenRouter records its requests."""
     endpoints: dict[str, dict[str, str]] = {}
     """By model, the quantization of each endpoint, by its tag."""
     limits: dict[str, ModelLimits] = {}
@@ -36,6 +37,8 @@ class FrozenPlan(Model):
     name: str | None = None
     namespace: str | None = None
     mints_judge_key: bool = False
+    judge_models: dict[str, Routing] = {}
+    """What that key is for."""
     catalogue: Catalogue = Catalogue.model_construct()
     usage_before_usd: float | None = None
     """What the run's own key had spent before the run. Absent when a judge spends on that key too."""

@@ -1,0 +1,1 @@
+"""OpenRouter: routing and its audit, the catalogue, and the keys that a plan mints."""

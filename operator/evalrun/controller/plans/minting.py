@@ -1,0 +1,137 @@
+"""Opens a lease: reserve, mint, note the keys, and only then hand them out."""
+
+import math
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from evalrun.api.base import Json
+from evalrun.api.frozen import FrozenPlan, FrozenRun
+from evalrun.api.names import RunId
+from evalrun.api.plan import PlanSpec
+from evalrun.api.reasons import Reason, RunError, Wait
+from evalrun.api.routing import Routing
+from evalrun.api.spec import Budget
+from evalrun.api.status import KeyStatus
+from evalrun.controller.plans.ledger import Lease, LeasedKey, charged
+from evalrun.controller.plans.lookup import PlanId, plan_for
+from evalrun.controller.plans.revoking import Revoker, key_prefix
+from evalrun.controller.waiting import Waiting
+from evalrun.kube.client import ApiError
+from evalrun.kube.resources import SECRETS, child_of
+from evalrun.providers.environment import JUDGE_KEY, SKILL_KEY
+from evalrun.providers.openrouter import keys
+from evalrun.providers.openrouter.catalogue import CatalogueCache
+from evalrun.providers.openrouter.client import OpenRouterError
+from evalrun.providers.openrouter.routing import agent_models
+
+Role = Literal["skill", "judge"]
+
+MAX_KEYS = 100
+_GRACE = timedelta(minutes=5)
+"""After the deadline, the pods still look up what their requests cost."""
+_RETRY_SECONDS = 3
+_ENTRIES: dict[Role, str] = {"skill": SKILL_KEY, "judge": JUDGE_KEY}
+_CAPS: dict[Role, str] = {"skill": "budget.runUSD", "judge": "budget.judgeUSD"}
+
+
+def limits(budget: Budget, plan: PlanSpec, *, judge: bool, earlier: list[KeyStatus]) -> dict[Role, float]:
+    """Each new key's cap: the lower of the run's and the plan's, less what earlier keys of the run took."""
+    if len(earlier) >= MAX_KEYS:
+        raise RunError(Reason.PLAN_NOT_ALLOWED, f"suspensions took the run past the limit of {MAX_KEYS} keys a run")
+    caps: dict[Role, tuple[float | None, ...]] = {"skill": (budget.run_usd, plan.budget.run_usd)}
+    if judge:
+        caps["judge"] = budget.judge_usd, plan.budget.judge_usd
+    left = {}
+    for role, given in caps.items():
+        cap = min(filter(None, given), default=0)
+        left[role] = math.floor(round((cap - sum(charged(key) for key in earlier if key.role == role)) * 1e8, 2)) / 1e8
+        if left[role] <= 0:
+            raise RunError(Reason.BUDGET_EXCEEDED, f"nothing is left of {_CAPS[role]} (${cap:g}) for a new key")
+    return left
+
+
+@dataclass(frozen=True)
+class Minter:
+    revoker: Revoker
+    catalogue: CatalogueCache
+
+    async def mint(
+        self, plan: PlanId, run: Json, frozen: FrozenRun, earlier: list[KeyStatus], seconds_left: float, *, again: bool
+    ) -> Lease:
+        """`again` says that an earlier attempt broke off."""
+        assert frozen.plan
+        kube, books = self.revoker.kube, self.revoker.books
+        # Whoever has lost access since the run was frozen, as during a long suspension, gets no new key.
+        spec = await plan_for(kube, plan, frozen.id.namespace)
+        if not (spec.mints_keys and spec.management_key_secret_ref and spec.base_url == frozen.plan.spec.base_url):
+            raise RunError(Reason.PLAN_NOT_ALLOWED, f"{plan} has a new enforcement or baseURL; start a new run")
+        caps = limits(frozen.spec.budget, spec, judge=frozen.plan.mints_judge_key, earlier=earlier)
+        lease = Lease(
+            run=frozen.id,
+            base_url=spec.base_url,
+            management_key=spec.management_key_secret_ref,
+            settle_seconds=spec.settle_seconds,
+            reserved_usd=sum(caps.values()),
+        )
+        expires_at = (self.revoker.clock() + timedelta(seconds=seconds_left) + _GRACE).replace(microsecond=0)
+        try:
+            api = await self.revoker.account(plan, lease)
+            guards = {role: await self._guard(frozen, frozen.plan, role) for role in caps}
+            await books.open(plan, run, lease, spec.budget.monthly_usd)
+            if again:
+                await keys.remove_named(api, key_prefix(frozen.id))
+            minted = {
+                role: await keys.mint(api, _key_name(frozen.id, role), guards[role], cap, expires_at)
+                for role, cap in caps.items()
+            }
+        except keys.ReadBackError as error:
+            raise RunError(Reason.PREFLIGHT_FAILED, f"a new key read back wrong, and is not used: {error}") from error
+        except OpenRouterError as error:
+            raise _refusal(plan, error) from error
+        lease.keys = _noted(minted, caps, expires_at)
+        # A request of the attempt that broke off may still be on its way, so the names are looked for once more.
+        lease.strays = again
+        await books.save(plan, lease)
+        await self._hand_out(frozen.id, minted)
+        return lease
+
+    async def _guard(self, frozen: FrozenRun, plan: FrozenPlan, role: Role) -> keys.Guard:
+        models: Mapping[str, Routing] = agent_models(frozen.spec, plan) if role == "skill" else plan.judge_models
+        entries = {model: await self.catalogue.entry(plan.spec.base_url, model) for model in models}
+        if unknown := [model for model, entry in entries.items() if entry is None]:
+            raise RunError(Reason.PREFLIGHT_FAILED, f"OpenRouter has no model {', '.join(unknown)} to mint a key for")
+        return keys.Guard.of({each.id: each.dated_slug for each in entries.values() if each}, list(models.values()))
+
+    async def _hand_out(self, run: RunId, minted: Mapping[Role, keys.Minted]) -> None:
+        data = {_ENTRIES[role]: b64encode(key.secret.encode()).decode() for role, key in minted.items()}
+        try:
+            await self.revoker.kube.create(
+                SECRETS, child_of(run, SECRETS, run.child) | {"immutable": True, "data": data}
+            )
+        except ApiError as error:
+            if error.transient:
+                raise
+            raise RunError(Reason.CREDENTIALS_MISSING, f"the run's own Secret was refused: {error}") from error
+
+
+def _key_name(run: RunId, role: Role) -> str:
+    return f"{key_prefix(run)}{role} {run.namespace}/{run.name}"
+
+
+def _noted(minted: Mapping[Role, keys.Minted], caps: Mapping[Role, float], expires_at: datetime) -> list[LeasedKey]:
+    return [
+        LeasedKey(role=role, hash=key.hash, guardrail=key.guardrail, limit_usd=caps[role], expires_at=expires_at)
+        for role, key in minted.items()
+    ]
+
+
+def _refusal(plan: PlanId, error: OpenRouterError) -> Exception:
+    if error.transient:
+        pause = min(max(_RETRY_SECONDS, error.retry_after), 60)
+        return Waiting(Wait.PLAN, f"no key could be minted yet: {error}", retry_after=pause)
+    if error.rejected:
+        return RunError(Reason.CREDENTIALS_REJECTED, f"the management key of {plan} was rejected; replace it: {error}")
+    return RunError(Reason.PREFLIGHT_FAILED, f"no key could be minted: {error}")

@@ -1,0 +1,98 @@
+"""Ends a lease: disable, read the settled usage, delete. Every step may be repeated, and none sleeps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from evalrun.api.names import RunId
+from evalrun.controller.plans.books import Books
+from evalrun.controller.plans.ledger import Lease, LeasedKey
+from evalrun.controller.plans.lookup import PlanId, read_key
+from evalrun.controller.plans.settling import Priced, Unsettled, seconds_to_wait
+from evalrun.controller.waiting import Waiting
+from evalrun.kube.client import Kube
+from evalrun.providers.openrouter import keys
+from evalrun.providers.openrouter.client import Connections, HostNotAllowed, OpenRouter, OpenRouterError
+from evalrun.results.cost import dollars
+
+_POLL_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 30
+_STRAY_PATIENCE = timedelta(minutes=5)
+"""Nobody ever saw a stray key's secret, so it is not worth holding a run for long."""
+
+
+def key_prefix(run: RunId) -> str:
+    """How the names of a run's keys and guardrails start."""
+    return f"evalrun {run.uid} "
+
+
+@dataclass(frozen=True)
+class Revoker:
+    kube: Kube
+    connections: Connections
+    books: Books
+    clock: Callable[[], datetime]
+
+    async def account(self, plan: PlanId, lease: Lease) -> OpenRouter:
+        return self.connections.to(lease.base_url, await read_key(self.kube, plan.namespace, lease.management_key))
+
+    async def revoke(self, plan: PlanId, lease: Lease, priced: Mapping[str, Priced]) -> Unsettled | None:
+        """Take the next steps, and note them in `lease` and the ledger. None when the lease may be closed."""
+        lease.released_at = lease.released_at or self.clock()
+        try:
+            unsettled = await self._advance(plan, lease, priced)
+        except (OpenRouterError, HostNotAllowed, Waiting) as error:
+            unsettled = self._persist(lease, lease.released_at, error)
+        await self.books.save(plan, lease)
+        return unsettled
+
+    async def _advance(self, plan: PlanId, lease: Lease, priced: Mapping[str, Priced]) -> Unsettled | None:
+        live = [key for key in lease.keys if not key.revoked_at]
+        if not (live or lease.strays):
+            return None
+        api = await self.account(plan, lease)
+        for key in live:
+            if not key.disabled_at:
+                await keys.disable(api, key.hash)
+                key.disabled_at = self.clock()
+        waits = [await self._settle(api, lease, key, priced.get(key.role, Priced())) for key in live]
+        if wait := max(waits, default=0):
+            return Unsettled(
+                "the run's keys are disabled; OpenRouter is counting their usage", min(wait, _POLL_SECONDS)
+            )
+        # A deleted key's usage cannot be read again.
+        await self.books.save(plan, lease)
+        for key in live:
+            await keys.remove(api, key.hash, key.guardrail)
+            key.revoked_at = self.clock()
+        if lease.strays:
+            await keys.remove_named(api, key_prefix(lease.run))
+            lease.strays = False
+        return None
+
+    async def _settle(self, api: OpenRouter, lease: Lease, key: LeasedKey, known: Priced) -> float:
+        if key.usage_usd is not None:
+            return 0
+        asked_at = self.clock()
+        if (usage := await keys.usage(api, key.hash)) is None:
+            return 0
+        stopped_at = min(filter(None, (key.disabled_at, key.expires_at)))
+        if not (wait := seconds_to_wait(usage, known, stopped_at, lease.settle_seconds, asked_at)):
+            key.usage_usd = dollars(usage)
+        return wait
+
+    def _persist(self, lease: Lease, since: datetime, error: Exception) -> Unsettled | None:
+        """Keep trying for as long as a key could still be used."""
+        now = self.clock()
+        passing = isinstance(error, OpenRouterError) and error.transient
+        expiries = [key.expires_at for key in lease.keys if key.expires_at and not key.revoked_at]
+        until = max(expiries, default=since + _STRAY_PATIENCE if passing else now)
+        if now >= until:
+            return None
+        pause = max(
+            1, (now - since).total_seconds() / 4, error.retry_after if isinstance(error, OpenRouterError) else 0
+        )
+        return Unsettled(
+            f"the run's keys could not be revoked yet, so this is retried until {until:%Y-%m-%d %H:%M} UTC: {error}",
+            min(pause, _LONGEST_PAUSE_SECONDS),
+        )

@@ -1,0 +1,62 @@
+"""When a disabled key's usage is final. Pure."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.status import KeyStatus
+from evalrun.results.cost import KeyUsage, bill
+from evalrun.results.progress import Progress
+from evalrun.results.summary import merged
+
+_TOLERANCE_USD = 1e-8
+_PATIENCE = 3
+"""How many times settleSeconds to wait for a key that has counted less than is known to be spent."""
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """The run is `Settling`. Ask again after `retry_after` seconds."""
+
+    message: str
+    retry_after: float
+
+
+@dataclass(frozen=True)
+class Priced:
+    """What the pods say was spent on a key."""
+
+    usd: float = 0
+    whole: bool = False
+    """Nothing else can have been."""
+
+
+def priced(frozen: FrozenRun | None, shards: Collection[Progress], earlier: list[KeyStatus]) -> dict[str, Priced]:
+    """By role, less what the keys from before a suspension account for."""
+    if not (frozen and frozen.plan):
+        return {}
+    spec, tally = frozen.spec, merged(shards, frozen.spec)
+    sides = bill(tally, spec, KeyUsage()).total_source
+    stopped = bool(shards) and not any(shard.active for shard in shards)
+    # An agent that holds its key can make a last request that nobody sees, and keep it out of the month's budget.
+    may_hide = spec.runner.type != "chat" and spec.runner.transport == "direct" and frozen.plan.spec.budget.monthly_usd
+    spends = {
+        "skill": (tally.agent, sides in ("complete", "agent-only") and not may_hide),
+        "judge": (tally.judge, sides in ("complete", "judge-only")),
+    }
+    return {
+        role: Priced(
+            sum(spend.usd_by_source.get(source, 0) for source in ("provider:inline", "openrouter:generation"))
+            - sum(key.usage_usd or 0 for key in earlier if key.role == role),
+            whole=whole and stopped,
+        )
+        for role, (spend, whole) in spends.items()
+    }
+
+
+def seconds_to_wait(usage: float, known: Priced, stopped_at: datetime, settle_seconds: int, now: datetime) -> float:
+    if known.whole and abs(usage - known.usd) <= _TOLERANCE_USD:
+        return 0
+    lagging = usage < known.usd - _TOLERANCE_USD
+    return max(0, settle_seconds * (_PATIENCE if lagging else 1) - (now - stopped_at).total_seconds())
