@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from standin.client import launch
 
+pytest_plugins = ["tests.sidecars"]
+
 PROVIDER_VARIABLES = (
     "ANTHROPIC_",
     "AWS_",

@@ -1,0 +1,88 @@
+"""Keeps each process to the image, /tmp, /dev and its own paths."""
+
+from __future__ import annotations
+
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+
+from . import kernel
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_QUERY_VERSION = _PATH_BENEATH = 1
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_EVERYTHING = (_TRUNCATE << 1) - 1
+_FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_SCOPE_SOCKETS_AND_SIGNALS = 3
+_RULE = struct.Struct("=Qi")
+
+_OLDEST_VERSION = 2
+"""Version 1 forbids moving a file to another folder, which would change what agents can do."""
+_SHARED = ("/tmp", "/dev")
+
+
+class Landlock:
+    def __init__(self, version: int, hidden: list[str]) -> None:
+        self._handled = _EVERYTHING if version >= 3 else _EVERYTHING & ~_TRUNCATE
+        self._ruleset = struct.pack("=QQQ", self._handled, 0, _SCOPE_SOCKETS_AND_SIGNALS if version >= 6 else 0)
+        hidden = [os.path.realpath(path) for path in hidden]
+        self._fixed_rules = []
+        for top, access in [("/", _READ), *((os.path.realpath(path), _EVERYTHING) for path in _SHARED)]:
+            for path in _around(top, hidden):
+                with suppress(OSError):
+                    self._fixed_rules.append(self._rule(os.open(path, os.O_PATH | os.O_NOFOLLOW), access))
+
+    @classmethod
+    def if_available(cls, hidden: list[str]) -> Landlock | None:
+        try:
+            version = kernel.syscall(_CREATE_RULESET, None, 0, _QUERY_VERSION)
+        except OSError:
+            return None
+        return cls(version, hidden) if version >= _OLDEST_VERSION else None
+
+    def confine_thread(self, writable: list[str], readable: list[str]) -> None:
+        """Restrict the calling thread, and all that it starts, for good."""
+        ruleset = kernel.syscall(_CREATE_RULESET, self._ruleset, len(self._ruleset), 0)
+        try:
+            for rule in self._fixed_rules:
+                with suppress(OSError):  # A file that has gone since, or a file system that takes no rules.
+                    kernel.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+            for paths, access in ((writable, _EVERYTHING), (readable, _READ)):
+                for path in paths:
+                    self._allow(ruleset, path, access)
+            kernel.turn(kernel.PR_SET_NO_NEW_PRIVS, on=True)
+            kernel.syscall(_RESTRICT_SELF, ruleset, 0)
+        finally:
+            os.close(ruleset)
+
+    def _allow(self, ruleset: int, path: str, access: int) -> None:
+        # An earlier process may have put a symlink here, and a rule on the link itself grants nothing.
+        try:
+            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except FileNotFoundError:
+            return
+        try:
+            kernel.syscall(_ADD_RULE, ruleset, _PATH_BENEATH, self._rule(descriptor, access), 0)
+        finally:
+            os.close(descriptor)
+
+    def _rule(self, descriptor: int, access: int) -> bytes:
+        if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            access &= _FOR_FILES
+        return _RULE.pack(access & self._handled, descriptor)
+
+
+def _around(path: str, hidden: list[str]) -> Iterator[str]:
+    """The paths that cover all of `path` but the hidden ones. A rule can only allow, and it allows a whole tree."""
+    if path in hidden:
+        return
+    if not any(other.startswith(path.rstrip("/") + "/") for other in hidden):
+        yield path
+        return
+    with suppress(OSError), os.scandir(path) as children:
+        for child in children:
+            if not child.is_symlink():
+                yield from _around(child.path, hidden)

@@ -1,0 +1,187 @@
+"""The runner for every agent that works in a workspace: hooks, steps, time limits and collection."""
+
+import time
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, nullcontext
+from functools import partial
+from pathlib import Path
+
+from evalrun.api.case import Case
+from evalrun.api.reasons import Fault, Reason, RunError
+from evalrun.api.spec import RunSpec
+from evalrun.results.records import AgentResult
+from evalrun.runners.base import Attempt, Lease, Meter, Workspace
+from evalrun.runners.files import LimitExceeded, make_folder, remove_tree, run_sized
+from evalrun.runners.hooks import HookFailed, HookOutputs, HookShell
+from evalrun.runners.outputs import Snapshot, collect, list_outputs, make_output_folders, snapshot
+from evalrun.runners.program import Invocation, Program
+from evalrun.runners.sandbox import Command, Sandbox
+from evalrun.runners.steps import Step, as_earlier_step, merge, plan_steps
+from evalrun.runners.templates import Fields
+
+
+class AgentRunner:
+    """A `Runner` around a `Program`. `shared` is a folder of the sandbox that all trials may read."""
+
+    def __init__(
+        self, spec: RunSpec, sandbox: Sandbox, program: Program, *, shared: Path, meter: Meter | None, run_id: str = ""
+    ) -> None:
+        self._spec = spec
+        self._sandbox = sandbox
+        self._program = program
+        self._shared = shared
+        self._meter = meter
+        self._steps = plan_steps(spec.execution)
+        self._stand_in = as_earlier_step(AgentResult(), [])
+        self._outputs = [output.path for output in spec.outputs]
+        self._hook_env = {
+            "AGENT_EVAL_WORKSPACE": str(shared),
+            "AGENT_EVAL_PROJECT_ROOT": str(shared),
+            "AGENT_EVAL_RUN_ID": run_id,
+            "AGENT_EVAL_MODEL": spec.models.skill,
+        }
+        self._from_before_all = HookOutputs()
+        self._background = AsyncExitStack()
+
+    def validate(self, case: Case) -> None:
+        earlier = Fields()
+        for step in self._steps:
+            step.template.validate(case, steps=earlier)
+            earlier[step.id] = self._stand_in
+        self._program.validate(case)
+
+    async def prepare(self) -> None:
+        self._shared.mkdir(parents=True, exist_ok=True)
+        if self._spec.hooks.before_all:
+            await self._before_all()
+        await self._program.prepare(self._sandbox, self._shared)
+
+    async def run(self, attempt: Attempt) -> AgentResult:
+        workspace = attempt.workspace
+        assert workspace is not None
+        for folder in (workspace.path, workspace.home, workspace.tmp):
+            make_folder(workspace.root, folder.name)
+        make_output_folders(workspace.path, self._outputs)
+        if self._spec.concurrency == 1:
+            await self._sandbox.empty_tmp()
+        async with AsyncExitStack() as background:
+            result, before = await self._run_with_hooks(attempt, workspace, background)
+        try:
+            left = await run_sized(workspace.path, partial(collect, workspace.path, self._outputs, before))
+        except LimitExceeded as limit:
+            result.failure = f"{result.failure}, and {limit}" if result.failure else str(limit)
+        else:
+            result.files, result.modified_files, result.deleted_files = left
+        return result
+
+    async def close(self) -> None:
+        await self._background.aclose()
+
+    async def _before_all(self) -> None:
+        own = Workspace(self._shared.with_name(f"{self._shared.name}-hooks"))
+        for folder in (own.home, own.tmp):
+            folder.mkdir(parents=True, exist_ok=True)
+        base = Command((), self._shared, (self._shared, own.root), env=self._hook_env | _own_folders(own))
+        self._background.callback(remove_tree, own.root)
+        try:
+            shell = HookShell(self._sandbox, base, self._background)
+            self._from_before_all = await shell.before("beforeAll", self._spec.hooks.before_all, HookOutputs())
+        except HookFailed as failure:
+            raise RunError(Reason.RUNNER_FAILED, str(failure)) from None
+        await self._sandbox.keep_tmp()
+
+    async def _run_with_hooks(
+        self, attempt: Attempt, workspace: Workspace, background: AsyncExitStack
+    ) -> tuple[AgentResult, Snapshot]:
+        hooks = self._spec.hooks
+        given = self._from_before_all
+        shell = None
+        if hooks.before_each or hooks.after_each:
+            env = self._hook_env | _own_folders(workspace) | _case_variables(attempt.trial.case, workspace)
+            shell = HookShell(
+                self._sandbox, Command((), workspace.path, (workspace.root,), (self._shared,), env), background
+            )
+        try:
+            if shell:
+                given = await shell.before("beforeEach", hooks.before_each, given)
+            before = await run_sized(workspace.path, partial(snapshot, workspace.path))
+            async with self._meter.lease(attempt.account) if self._meter else nullcontext() as lease:
+                result = await self._run_steps(attempt, workspace, given.env, lease)
+        except (HookFailed, LimitExceeded, Fault, RunError) as error:
+            if shell:
+                await shell.after(hooks.after_each, given.env)
+            if isinstance(error, Fault | RunError):
+                raise
+            raise Fault(str(error)) from None
+        if shell:
+            result.stderr = "\n".join(filter(None, [result.stderr, *await shell.after(hooks.after_each, given.env)]))
+        result.hook_outputs = given.data
+        return result, before
+
+    async def _run_steps(
+        self, attempt: Attempt, workspace: Workspace, hook_env: Mapping[str, str], lease: Lease | None
+    ) -> AgentResult:
+        env = {**_own_folders(workspace), **hook_env, **(lease.env if lease else {})}
+        case, account = attempt.trial.case, attempt.account
+        started = time.monotonic()
+        results: list[AgentResult] = []
+        earlier = Fields()
+        for index, step in enumerate(self._steps):
+            timeout = self._spec.execution.timeout_seconds - (time.monotonic() - started if index else 0)
+            arguments, obstacle = step.render(case, earlier)
+            if obstacle := obstacle or (_out_of(timeout, account.allowance) if index else None):
+                results[-1].failure = f"step {step.id} did not run: {obstacle}"
+                results[-1].exit_code = 1
+                break
+            timeout = min(timeout, step.timeout or timeout)
+            invocation = Invocation(
+                case, index, step.skill, arguments, self._sandbox, workspace, self._shared, env, timeout, account, lease
+            )
+            result = await self._invoke(step, invocation)
+            results.append(result)
+            if result.failure and not step.may_fail:
+                break
+            if step is not self._steps[-1]:
+                earlier[step.id] = as_earlier_step(result, await self._list_outputs(workspace))
+            result.failure = None
+        whole = merge(results)
+        whole.duration_seconds = time.monotonic() - started
+        return whole
+
+    async def _invoke(self, step: Step, invocation: Invocation) -> AgentResult:
+        result = await self._program.run(invocation)
+        result.prompt = invocation.prompt or None
+        if invocation.lease:
+            result.cost_usd = None  # Only the gateway's figure counts.
+        if result.failure:
+            if invocation.lease:
+                invocation.lease.raise_for_provider()
+            if step.id:
+                result.failure = f"step {step.id}: {result.failure}"
+        return result
+
+    async def _list_outputs(self, workspace: Workspace) -> list[str]:
+        try:
+            return await run_sized(workspace.path, partial(list_outputs, workspace.path, self._outputs or ["output"]))
+        except LimitExceeded:  # Collection reports it.
+            return []
+
+
+def _out_of(seconds: float, allowance: float | None) -> str | None:
+    if seconds <= 0:
+        return "the trial timed out"
+    return "the budget was spent" if allowance is not None and allowance <= 0 else None
+
+
+def _own_folders(workspace: Workspace) -> dict[str, str]:
+    return {"HOME": str(workspace.home), "TMPDIR": str(workspace.tmp)}
+
+
+def _case_variables(case: Case, workspace: Workspace) -> dict[str, str]:
+    """The case's own folder holds its answers, so CASE_SOURCE_DIR is the part of it that the workspace got."""
+    return {
+        "CASE_ID": case.id,
+        "CASE_WORKSPACE": str(workspace.path),
+        "CASE_SOURCE_DIR": str(workspace.path),
+        "CASE_INPUT": str(workspace.path / "input.yaml"),
+    }

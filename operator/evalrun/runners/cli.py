@@ -1,0 +1,119 @@
+"""The `cli` runner: any program is the agent."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from pathlib import Path
+
+from evalrun.api.case import Case
+from evalrun.api.charges import Charge
+from evalrun.api.reasons import Reason, RunError
+from evalrun.api.spec import RunSpec
+from evalrun.providers.environment import endpoint_environment
+from evalrun.providers.ids import parse
+from evalrun.providers.prices import Pricer
+from evalrun.providers.routes import Route
+from evalrun.results.records import AgentResult
+from evalrun.runners.files import make_folder, remove_file
+from evalrun.runners.metrics import METRICS_FILE, Metrics, read_metrics
+from evalrun.runners.placeholders import CommandLine
+from evalrun.runners.program import Invocation
+from evalrun.runners.sandbox import Sandbox
+from evalrun.runners.steps import plan_steps
+
+OUTPUT_FOLDER = "output"
+UNCAPPED_USD = 100
+"""What `{max_budget_usd}` says when the run has no cap, since a program expects a number."""
+_MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+_PER_STEP = ("agent", "workspace", "output_dir", "config_dir", "timeout", "max_budget_usd")
+
+
+class CliProgram:
+    def __init__(self, spec: RunSpec, route: Route, pricer: Pricer) -> None:
+        self._route = route
+        self._pricer = pricer
+        self._command_line = CommandLine(spec.runner.command or [])
+        self._env = endpoint_environment(spec) if spec.runner.transport == "direct" else {}
+        self._first_step = plan_steps(spec.execution)[0]
+        self._values = dict.fromkeys(_PER_STEP, "") | {
+            "model": route.model,
+            "subagent_model": parse(spec.models.subagent).id if spec.models.subagent else "",
+            "effort": spec.runner.effort or "",
+            "system_prompt": spec.runner.system_prompt or "",
+        }
+
+    def validate(self, case: Case) -> None:
+        text = self._first_step.template.render(case, steps={})
+        task = _task(case, text, text)
+        for index, argument in enumerate(self._command_line.fill(case, self._values | task)):
+            if "\0" in argument or len(argument.encode(errors="replace")) > _MAX_ARGUMENT_BYTES:
+                problem = "a NUL character" if "\0" in argument else "more than the limit of 128 KiB"
+                raise RunError(
+                    Reason.DATASET_INVALID,
+                    f"case {case.id!r} puts {problem} in runner.command[{index}], which no argument can hold; "
+                    "have the program read input.yaml in its workspace instead",
+                )
+
+    async def prepare(self, sandbox: Sandbox, shared: Path) -> None:
+        """The program may be staged with each workspace, so only a trial can show that it starts."""
+
+    async def run(self, invocation: Invocation) -> AgentResult:
+        workspace = invocation.workspace.path
+        make_folder(workspace, OUTPUT_FOLDER)
+        remove_file(workspace, METRICS_FILE)
+        command = invocation.command(self._command_line.fill(invocation.case, self._values_for(invocation)))
+        try:
+            ended = await invocation.sandbox.run(replace(command, env={**self._env, **command.env}))
+        except BaseException:
+            self._book(invocation, read_metrics(workspace), killed=True, failed=True)
+            raise
+        invocation.raise_if_not_started(ended)
+        metrics = read_metrics(workspace)
+        charges = self._book(invocation, metrics, killed=ended.code < 0, failed=bool(ended.failure))
+        usages = [charge.usage for charge in charges if charge.usage]
+        costs = [charge.usd for charge in charges if charge.usd is not None and not charge.lost]
+        stdout = ended.stdout.decode(errors="replace")
+        return AgentResult(
+            conversation=stdout,
+            stdout=stdout,
+            stderr=ended.stderr.decode(errors="replace"),
+            exit_code=-1 if ended.timed_out else ended.code,
+            failure=ended.failure and f"the agent {ended.failure}",
+            turns=metrics.turns,
+            usage=reduce(add, usages) if len(usages) == len(charges) else metrics.total.usage,
+            cost_usd=sum(costs) if len(costs) == len(charges) else None,
+        )
+
+    def _values_for(self, invocation: Invocation) -> dict[str, str]:
+        allowance = invocation.account.allowance
+        return {
+            **self._values,
+            **_task(invocation.case, invocation.prompt, invocation.arguments),
+            "agent": invocation.skill or "",
+            "workspace": str(invocation.workspace.path),
+            "output_dir": f"{invocation.workspace.path}/{OUTPUT_FOLDER}",
+            "config_dir": str(invocation.shared),
+            "timeout": str(math.ceil(invocation.timeout)),
+            "max_budget_usd": f"{UNCAPPED_USD if allowance is None else max(allowance, 0):f}".rstrip("0").rstrip("."),
+        }
+
+    def _book(self, invocation: Invocation, metrics: Metrics, *, killed: bool, failed: bool) -> list[Charge]:
+        """A program that was killed may have spent more than it wrote down, and one that failed, anything."""
+        whole = self._pricer.charge(self._route, metrics.total.usage, reported=metrics.total.usd)
+        parts = [
+            self._pricer.charge(self._route, spent.usage, reported=spent.usd, model=model)
+            for model, spent in metrics.by_model
+        ]
+        use_parts = metrics.total.usd is None and parts and all(part.usd is not None for part in parts)
+        charges = parts if use_parts else [whole]
+        for charge in charges:
+            charge.lost = killed or (failed and charge.usd is None)
+            invocation.book(charge)
+        return charges
+
+
+def _task(case: Case, prompt: str, arguments: str) -> dict[str, str]:
+    """With no task in the spec, a field of the case that has one of these names takes its place."""
+    values = {"prompt": prompt, "args": arguments}
+    return values if prompt else {name: "" for name in values if name not in case.input}

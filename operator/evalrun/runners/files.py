@@ -1,0 +1,292 @@
+"""Reading, copying and removing trees that an agent controls.
+
+The folders above a `root` are trusted. From `root` down, no symlink is followed and only regular files are opened.
+Every step is relative to an open folder, so swapping a name while we work gains nothing.
+"""
+
+import asyncio
+import errno
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
+
+MAX_DEPTH = 100
+MAX_COPY_BYTES = 4096 * MIB
+MAX_COPY_ENTRIES = 500_000
+
+_SMALL_ENTRIES = 64
+_SMALL_BYTES = MIB
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+_NOT_THERE = {errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EOPNOTSUPP}
+"""Missing, or not the kind of thing that was asked for."""
+
+T = TypeVar("T")
+
+
+class LimitExceeded(Exception):
+    """A tree is past a limit, which the message names."""
+
+
+class Entry(NamedTuple):
+    path: str
+    """Relative to the root of the walk."""
+    folder: int
+    """The descriptor of the folder that holds it, which is open until the walk moves on."""
+    name: str
+    status: os.stat_result
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.status.st_mode)
+
+    def read(self, limit: int) -> bytes | None:
+        return _read(self.folder, self.name, limit)
+
+
+def walk(root: Path, skip: Collection[str] = ()) -> Iterator[Entry]:
+    """All that is under `root`, each folder before its contents. Folders named in `skip` are not entered."""
+    return _walk(None, str(root), "", skip, 0)
+
+
+def _walk(parent: int | None, name: str, prefix: str, skip: Collection[str], depth: int) -> Iterator[Entry]:
+    if depth > MAX_DEPTH:
+        raise LimitExceeded(f"folders are nested past the limit of {MAX_DEPTH} levels")
+    folder = _open(parent, name, _FOLDER)
+    if folder is None:
+        return
+    try:
+        with os.scandir(folder) as children:
+            for child in children:
+                try:
+                    status = _status(folder, child)
+                except FileNotFoundError:
+                    continue
+                yield Entry(prefix + child.name, folder, child.name, status)
+                if stat.S_ISDIR(status.st_mode) and child.name not in skip:
+                    yield from _walk(folder, child.name, f"{prefix}{child.name}/", skip, depth + 1)
+    finally:
+        os.close(folder)
+
+
+async def run_sized(root: Path, work: Callable[[], T]) -> T:
+    """Do `work` on a tree: in place if the tree is small, since a thread would cost more, and else in a thread."""
+    return work() if _is_small(root) else await asyncio.to_thread(work)
+
+
+def _is_small(root: Path) -> bool:
+    size = 0
+    for count, entry in enumerate(walk(root)):
+        size += entry.status.st_size if entry.is_file else 0
+        if count > _SMALL_ENTRIES or size > _SMALL_BYTES:
+            return False
+    return True
+
+
+def read_file(root: Path, relative: str, limit: int = MAX_OUTPUT_BYTES) -> bytes | None:
+    """A regular file's bytes, or None if there is no such file. Raise `LimitExceeded` if it has more than `limit`."""
+    *parents, name = _parts(relative)
+    with _descend(root, parents) as folder:
+        return None if folder is None else _read(folder, name, limit)
+
+
+def remove_file(root: Path, relative: str) -> None:
+    *parents, name = _parts(relative)
+    with _descend(root, parents) as folder, suppress(OSError):
+        if folder is not None:
+            os.unlink(name, dir_fd=folder)
+
+
+def make_folder(root: Path, relative: str) -> None:
+    """Create a folder and its parents, unless something else has one of their names."""
+    with _descend(root, _parts(relative), create=True):
+        pass
+
+
+def write_files(root: Path, files: Mapping[str, bytes]) -> None:
+    """Write files under `root`, in place of whatever is in their way. Raise `ValueError` for a path that leaves it."""
+    root.mkdir(parents=True, exist_ok=True)
+    for relative, data in files.items():
+        *parents, name = _parts(relative)
+        with _descend(root, parents, create=True, replace=True) as folder:
+            if folder is None:
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(root))
+            with _create(folder, name, 0o666) as file:
+                file.write(data)
+
+
+def copy_tree(src: Path, dst: Path, redact: Callable[[bytes], bytes] | None = None) -> None:
+    """Copy folders, regular files and the symlinks that stay inside the tree. `dst` is new, or holds no symlink."""
+    dst.mkdir(parents=True, exist_ok=True)
+    left = MAX_COPY_BYTES
+    for count, entry in enumerate(walk(src)):
+        left -= entry.status.st_size if entry.is_file else 0
+        if left < 0 or count >= MAX_COPY_ENTRIES:
+            raise LimitExceeded(
+                f"the workspace is past the limit of {MAX_COPY_BYTES // MIB:,} MiB or {MAX_COPY_ENTRIES:,} files"
+            )
+        parents = entry.path.split("/")[:-1]
+        with _descend(dst, parents, create=True) as folder:
+            if folder is not None:
+                _copy_entry(entry, folder, redact)
+
+
+def _copy_entry(entry: Entry, folder: int, redact: Callable[[bytes], bytes] | None) -> None:
+    if stat.S_ISDIR(entry.status.st_mode):
+        with suppress(FileExistsError):
+            os.mkdir(entry.name, dir_fd=folder)
+    elif stat.S_ISLNK(entry.status.st_mode):
+        target = os.readlink(entry.name, dir_fd=entry.folder)
+        if _stays_inside(target, entry.path.count("/")):
+            os.symlink(target, entry.name, dir_fd=folder)
+    elif entry.is_file and (source := _open_file(entry.folder, entry.name)):
+        with source, _create(folder, entry.name, entry.status.st_mode & 0o777 | 0o600) as copy:
+            # Each piece ends with a line, so that no secret is split between two.
+            while piece := source.read(MIB) + source.readline(16 * MIB):
+                copy.write(redact(piece) if redact else piece)
+            copy.flush()
+            os.utime(copy.fileno(), ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
+
+
+def _stays_inside(target: str, depth: int) -> bool:
+    """A `..` after a name is refused, since that name may be a link itself."""
+    parts = target.split("/")
+    ups = parts.count("..")
+    return not target.startswith("/") and ups <= depth and ".." not in parts[ups:]
+
+
+def remove_tree(path: Path) -> None:
+    """Remove whatever is at `path`, however deep or unreadable."""
+    _remove(None, str(path))
+
+
+async def discard(path: Path) -> None:
+    """`remove_tree` that keeps the event loop free."""
+    await run_sized(path, lambda: remove_tree(path))
+
+
+def _remove(parent: int | None, name: str) -> None:
+    top = _open(parent, name, _FOLDER)
+    if top is None:
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=parent)
+        return
+    try:
+        while _empty(top, top, 0):
+            pass
+    finally:
+        os.close(top)
+    os.rmdir(name, dir_fd=parent)
+
+
+def _empty(top: int, folder: int, depth: int) -> bool:
+    """Empty a folder. What lies too deep is moved to `top`, and the result says whether anything was."""
+    os.fchmod(folder, 0o700)
+    moved = False
+    with os.scandir(folder) as children:
+        for child in children:
+            inner = _open(folder, child.name, _FOLDER) if child.is_dir(follow_symlinks=False) else None
+            if inner is None:
+                os.unlink(child.name, dir_fd=folder)
+                continue
+            try:
+                if depth < MAX_DEPTH:
+                    moved |= _empty(top, inner, depth + 1)
+                    os.rmdir(child.name, dir_fd=folder)
+                else:
+                    os.fchmod(inner, 0o700)
+                    os.rename(child.name, os.urandom(8).hex(), src_dir_fd=folder, dst_dir_fd=top)
+                    moved = True
+            finally:
+                os.close(inner)
+    return moved
+
+
+def _parts(relative: str) -> list[str]:
+    parts = [part for part in relative.split("/") if part not in ("", ".")]
+    if relative.startswith("/") or ".." in parts:
+        raise ValueError(f"{relative!r} leaves its folder")
+    return parts or ["."]
+
+
+def _open(parent: int | None, name: str, flags: int) -> int | None:
+    """The agent's files are our own user's, so one that it made unreadable can be made readable again."""
+    try:
+        try:
+            return os.open(name, flags, dir_fd=parent)
+        except PermissionError:
+            if parent is not None:
+                os.fchmod(parent, 0o700)
+            with suppress(NotImplementedError, ValueError):  # How Python refuses a symlink here.
+                os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
+            return os.open(name, flags, dir_fd=parent)
+    except OSError as error:
+        if error.errno in _NOT_THERE:
+            return None
+        raise
+
+
+def _status(folder: int, child: os.DirEntry[str]) -> os.stat_result:
+    try:
+        return child.stat(follow_symlinks=False)
+    except PermissionError:
+        os.fchmod(folder, 0o700)
+        return child.stat(follow_symlinks=False)
+
+
+@contextmanager
+def _descend(root: Path, names: Sequence[str], *, create: bool = False, replace: bool = False) -> Iterator[int | None]:
+    folder = _open(None, str(root), _FOLDER)
+    try:
+        for name in names:
+            if folder is None:
+                break
+            inner = _open(folder, name, _FOLDER)
+            if inner is None and create:
+                if replace:
+                    _remove(folder, name)
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+                inner = _open(folder, name, _FOLDER)
+            os.close(folder)
+            folder = inner
+        yield folder
+    finally:
+        if folder is not None:
+            os.close(folder)
+
+
+def _open_file(folder: int, name: str) -> BinaryIO | None:
+    descriptor = _open(folder, name, _FILE)
+    if descriptor is None:
+        return None
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        return None
+    return os.fdopen(descriptor, "rb", buffering=8192)
+
+
+def _read(folder: int, name: str, limit: int) -> bytes | None:
+    file = _open_file(folder, name)
+    if file is None:
+        return None
+    with file:
+        size = os.fstat(file.fileno()).st_size
+        if size > limit:
+            raise LimitExceeded(f"{name!r} is past the limit of {limit:,} bytes")
+        return file.read(size)
+
+
+def _create(folder: int, name: str, mode: int) -> BinaryIO:
+    try:
+        descriptor = os.open(name, _NEW_FILE, mode, dir_fd=folder)
+    except FileExistsError:
+        _remove(folder, name)
+        descriptor = os.open(name, _NEW_FILE, mode, dir_fd=folder)
+    return os.fdopen(descriptor, "wb", buffering=8192)

@@ -1,0 +1,116 @@
+"""The user's commands around the agent. They run in its container, with its rights."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from evalrun.api.agent import Hook
+from evalrun.api.base import Json
+from evalrun.api.limits import MIB
+from evalrun.runners.files import LimitExceeded, read_file, remove_file
+from evalrun.runners.sandbox import Command, Exit, Sandbox
+from evalrun.runners.templates import as_text
+
+OUTPUT_FILES = (".hook-outputs.yaml", ".hook-outputs.json")
+_CONDITION_SECONDS = 30
+_SHELL = ("sh", "-c", 'command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1"', "sh")
+"""Hooks are written for bash, which a small image may lack."""
+
+
+class HookFailed(Exception):
+    """The message names the hook, and ends with what it printed."""
+
+
+@dataclass(frozen=True, slots=True)
+class HookOutputs:
+    env: Mapping[str, str] = field(default_factory=dict)
+    """For the agent, and for later hooks."""
+    data: Json = field(default_factory=dict)
+    """For judges."""
+
+    def __or__(self, later: Self) -> "HookOutputs":
+        return HookOutputs({**self.env, **later.env}, self.data | later.data)
+
+
+@dataclass(frozen=True, slots=True)
+class HookShell:
+    """Runs hooks in one place."""
+
+    sandbox: Sandbox
+    base: Command
+    """The folders and variables of every hook."""
+    background: AsyncExitStack
+    """A server that a hook starts lives until this closes."""
+
+    async def before(self, phase: str, hooks: Sequence[Hook], outputs: HookOutputs) -> HookOutputs:
+        """Raise `HookFailed` at the first failure that counts. Return `outputs` with what these hooks add."""
+        for index, hook in enumerate(hooks):
+            name = f"hooks.{phase}[{index}]"
+            failure = await self._run(name, hook, outputs.env)
+            if failure and hook.on_failure == "fail":
+                raise HookFailed(failure)
+            outputs |= self._take_outputs(name)
+        return outputs
+
+    async def after(self, hooks: Sequence[Hook], env: Mapping[str, str]) -> list[str]:
+        """Run every hook, since cleaning up must not stop halfway, and return the failures."""
+        failures = [await self._run(f"hooks.afterEach[{index}]", hook, env) for index, hook in enumerate(hooks)]
+        return [failure for failure in failures if failure]
+
+    async def _run(self, name: str, hook: Hook, env: Mapping[str, str]) -> str | None:
+        command = replace(self.base, env={**env, **self.base.env})
+        if hook.condition:
+            ended = await self.sandbox.run(replace(command, argv=(*_SHELL, hook.condition), timeout=_CONDITION_SECONDS))
+            if not ended.started:
+                return _describe(name, ended)
+            if ended.failure:
+                return None
+        command = replace(command, argv=(*_SHELL, hook.command), timeout=hook.timeout_seconds, lingers=True)
+        process = await self.background.enter_async_context(self.sandbox.start(command))
+        process.close_stdin()
+        ended = await process.wait()
+        return _describe(name, ended) if ended.failure else None
+
+    def _take_outputs(self, hook: str) -> HookOutputs:
+        outputs = HookOutputs()
+        for name in OUTPUT_FILES:
+            try:
+                if (data := read_file(self.base.cwd, name, MIB)) is not None:
+                    remove_file(self.base.cwd, name)
+                    outputs |= _parse(name, data)
+            except (LimitExceeded, ValueError, RecursionError) as error:
+                raise HookFailed(f"{hook} wrote a {name} that cannot be used: {error}") from None
+        return outputs
+
+
+def _describe(name: str, ended: Exit) -> str:
+    printed = (ended.stderr or ended.stdout)[-1000:].decode(errors="replace").strip()
+    return f"{name} {ended.failure}: {printed}" if printed and ended.started else f"{name} {ended.failure}"
+
+
+def _parse(name: str, data: bytes) -> HookOutputs:
+    typed, as_written = (json.loads(data),) * 2 if name.endswith(".json") else _load_yaml(data)
+    if typed is None:
+        return HookOutputs()
+    if not isinstance(typed, dict) or not all(isinstance(typed.get(key) or {}, dict) for key in ("env", "data")):
+        raise ValueError("it must be a mapping, in which env and data are mappings")
+    env = {str(key): as_text(value) for key, value in as_written["env"].items()} if typed.get("env") else {}
+    if unusable := [key for key, value in env.items() if not key or "=" in key or "\0" in key + value]:
+        raise ValueError(f"{unusable[0]!r} cannot be a variable")
+    return HookOutputs(env, json.loads(json.dumps(typed.get("data") or {}, default=str, skipkeys=True)))
+
+
+def _load_yaml(data: bytes) -> tuple[object, Json]:
+    """The document with YAML's types, and with each value as written: a variable of `007` is not 7."""
+    import yaml
+
+    try:
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(data)):
+            raise ValueError("it holds an alias; write the value out")
+        return yaml.safe_load(data), yaml.load(data, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        # The error's own text quotes the file, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"it is not YAML at line {mark.line + 1 if mark else 1}") from None

@@ -1,0 +1,125 @@
+"""What an agent left in its workspace: the declared outputs, and what else it changed."""
+
+import heapq
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
+from evalrun.results.records import Content, to_content
+from evalrun.runners.files import Entry, LimitExceeded, make_folder, read_file, walk
+
+MAX_FILES = 10_000
+MAX_MODIFIED_BYTES = 8 * MIB
+_COMPARED_BYTES = 4 * MIB
+_SKIPPED = (".git",)
+_CLOCK_TICK = 0.01
+"""File times move in steps, so a write within this long of the last one may leave them as they were."""
+
+
+class _Original(NamedTuple):
+    signature: tuple[int, int, int]
+    digest: int | None
+
+
+Snapshot = Mapping[str, _Original]
+
+
+class Collected(NamedTuple):
+    files: dict[str, Content]
+    modified_files: dict[str, Content]
+    deleted_files: list[str]
+
+
+def make_output_folders(workspace: Path, outputs: Sequence[str]) -> None:
+    """Create each output that looks like a folder, and the parent of one like `notes.md` or `Makefile`."""
+    for output in outputs:
+        path = PurePosixPath(output)
+        is_folder = output.endswith("/") or not ("." in path.name or path.name[:1].isupper())
+        make_folder(workspace, str(path if is_folder else path.parent))
+
+
+def snapshot(workspace: Path) -> Snapshot:
+    """Note the files before the agent starts. The first few MiB are known by content, and the rest by their status."""
+    originals = {}
+    left = _COMPARED_BYTES
+    for entry in _files(workspace):
+        left -= entry.status.st_size + 4096
+        originals[entry.path] = _Original(_signature(entry), _digest(entry) if left >= 0 else None)
+    if left < 0:
+        time.sleep(_CLOCK_TICK)
+    return originals
+
+
+def collect(workspace: Path, outputs: Sequence[str], before: Snapshot) -> Collected:
+    """Raise `LimitExceeded` if the outputs are past a limit. Other changes are cut to fit instead."""
+    names = tuple(str(PurePosixPath(output)) for output in outputs)
+    files: dict[str, Content] = {}
+    changed: list[tuple[bool, int, str]] = []
+    missing = set(before)
+    left = MAX_OUTPUT_BYTES
+    for entry in _files(workspace):
+        missing.discard(entry.path)
+        if _is_output(entry.path, names):
+            left -= entry.status.st_size
+            if left < 0:
+                raise LimitExceeded(f"the outputs are past the limit of {MAX_OUTPUT_BYTES // MIB} MiB a trial")
+            if len(files) >= MAX_FILES:
+                raise LimitExceeded(f"the outputs are past the limit of {MAX_FILES:,} files a trial")
+            if (data := entry.read(entry.status.st_size)) is not None:
+                files[_printable(entry.path)] = to_content(data)
+        elif _differs(entry, before.get(entry.path)):
+            # Edits come before new files, and those near the top before the likes of node_modules.
+            changed.append((entry.path not in before, entry.path.count("/"), entry.path))
+            if len(changed) > 2 * MAX_FILES:
+                changed = heapq.nsmallest(MAX_FILES, changed)
+    modified = _read_modified(workspace, [path for *_, path in sorted(changed)[:MAX_FILES]])
+    return Collected(dict(sorted(files.items())), modified, sorted(map(_printable, missing))[:MAX_FILES])
+
+
+def list_outputs(workspace: Path, outputs: Sequence[str]) -> list[str]:
+    names = tuple(str(PurePosixPath(output)) for output in outputs)
+    found = (entry.path for entry in _files(workspace) if _is_output(entry.path, names))
+    return [_printable(path) for path in heapq.nsmallest(MAX_FILES, found)]
+
+
+def _read_modified(workspace: Path, paths: Sequence[str]) -> dict[str, Content]:
+    modified: dict[str, Content] = {}
+    left = MAX_MODIFIED_BYTES
+    for path in paths:
+        try:
+            if (data := read_file(workspace, path, left)) is not None:
+                left -= len(data)
+                modified[_printable(path)] = to_content(data)
+        except LimitExceeded:
+            modified[_printable(path)] = f"[left out: past the limit of {MAX_MODIFIED_BYTES // MIB} MiB of changes]"
+    return modified
+
+
+def _files(workspace: Path) -> Iterator[Entry]:
+    return (entry for entry in walk(workspace, _SKIPPED) if entry.is_file)
+
+
+def _is_output(path: str, names: Sequence[str]) -> bool:
+    return any(name in (".", path) or path.startswith(f"{name}/") for name in names)
+
+
+def _differs(entry: Entry, original: _Original | None) -> bool:
+    if original is None or entry.status.st_size != original.signature[0]:
+        return True
+    return _signature(entry) != original.signature if original.digest is None else _digest(entry) != original.digest
+
+
+def _signature(entry: Entry) -> tuple[int, int, int]:
+    """A program can set a file's modification time back, but not its change time."""
+    return entry.status.st_size, entry.status.st_ctime_ns, entry.status.st_ino
+
+
+def _digest(entry: Entry) -> int:
+    return hash(entry.read(entry.status.st_size))
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -1,0 +1,81 @@
+"""What an agent's program has to do: run one step in a workspace."""
+
+import errno
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from evalrun.api.case import Case
+from evalrun.api.charges import Account, Charge
+from evalrun.api.reasons import Fault, Reason, RunError
+from evalrun.results.records import AgentResult
+from evalrun.runners.base import Lease, Workspace
+from evalrun.runners.sandbox import Command, Exit, Sandbox
+
+_UNRUNNABLE = {errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.EISDIR}
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """One step of one attempt."""
+
+    case: Case
+    index: int
+    """The step's place, from 0."""
+    skill: str | None
+    arguments: str
+    """The skill's arguments or, with no skill, the prompt. Already rendered."""
+    sandbox: Sandbox
+    workspace: Workspace
+    shared: Path
+    """The pod's copy of the plugin folders, and what `beforeAll` made. Read-only."""
+    env: Mapping[str, str]
+    """HOME and TMPDIR, and the variables of the hooks and the lease."""
+    timeout: float
+    account: Account
+    """Its `allowance` is what this step may spend."""
+    lease: Lease | None
+
+    @property
+    def prompt(self) -> str:
+        """As a person would type it to an agent."""
+        return f"/{self.skill} {self.arguments}".rstrip() if self.skill else self.arguments
+
+    def command(self, argv: Sequence[str]) -> Command:
+        """With this step's folders, variables and time limit. `dataclasses.replace` adds the rest."""
+        return Command(
+            argv, self.workspace.path, (self.workspace.root,), (self.shared,), self.env, timeout=self.timeout
+        )
+
+    def book(self, charge: Charge) -> None:
+        """Book what the program reports, unless the gateway has booked the requests themselves."""
+        if self.lease is None:
+            self.account.book(charge)
+
+    def raise_if_not_started(self, ended: Exit) -> None:
+        """After the first step, a missing program may be the agent's own doing, and is left as its failure."""
+        if ended.started:
+            return
+        if ended.start_errno not in _UNRUNNABLE:
+            raise Fault(f"the agent {ended.failure}", final=ended.start_errno in (errno.E2BIG, errno.EINVAL))
+        if self.index == 0:
+            raise RunError(
+                Reason.RUNNER_FAILED,
+                f"the agent {ended.failure}; the program must be executable, and on the PATH of runner.image "
+                "or staged by source.include",
+            )
+
+
+class Program(Protocol):
+    def validate(self, case: Case) -> None:
+        """Raise `RunError` if the program could not be given this case."""
+
+    async def prepare(self, sandbox: Sandbox, shared: Path) -> None:
+        """Run once in each pod, after `beforeAll`. Raise `RunError` if no trial could work."""
+
+    async def run(self, invocation: Invocation) -> AgentResult:
+        """Book the step's spend, and return its text, events, usage, exit code and failure.
+
+        The runner adds the prompt, the files and the duration, and asks the lease about a failure.
+        """

@@ -1,0 +1,86 @@
+"""The steps of a trial: what each is asked, what later ones know of it, and their results as one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import TypeVar
+
+from evalrun.api.agent import Execution, Task
+from evalrun.api.case import Case
+from evalrun.api.charges import Usage
+from evalrun.api.reasons import RunError
+from evalrun.results.records import AgentResult
+from evalrun.runners.templates import Fields, Template
+
+Summable = TypeVar("Summable", int, float, Usage)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: str
+    """Empty when the spec has a single task and no steps."""
+    skill: str | None
+    template: Template
+    timeout: int | None = None
+    may_fail: bool = False
+
+    def render(self, case: Case, earlier: Fields) -> tuple[str, str | None]:
+        """The text, or else why there is none. The case was checked, so only an earlier step's result can be why."""
+        try:
+            return self.template.render(case, steps=earlier), None
+        except RunError as error:
+            if not earlier:
+                raise
+            return "", error.message
+
+
+def plan_steps(execution: Execution) -> list[Step]:
+    return [
+        Step(
+            step.id, step.skill, _template(step, f"step {step.id}"), step.timeout_seconds, step.on_failure == "continue"
+        )
+        for step in execution.steps
+    ] or [Step("", execution.skill, _template(execution, "execution"))]
+
+
+def _template(task: Task, owner: str) -> Template:
+    if task.prompt is not None:
+        return Template(task.prompt, f"the prompt of {owner}")
+    return Template(task.arguments or "", f"the arguments field of {owner}")
+
+
+def as_earlier_step(result: AgentResult, files: list[str]) -> Fields:
+    """What a template reads as `steps.ID`. `output` is an agent's closing message, or all that a program printed."""
+    closing = [event["text"] for event in result.events if event.get("type") == "assistant" and event.get("text")]
+    output = str(closing[-1] if closing else result.conversation).strip()
+    return Fields(output=output, exit_code=result.exit_code, files=files)
+
+
+def merge(results: Sequence[AgentResult]) -> AgentResult:
+    """The result of a trial from those of its steps. A figure that one step lacks is unknown for all."""
+    if len(results) == 1:
+        return results[0]
+
+    def joined(field: str, separator: str) -> str:
+        return separator.join(filter(None, (getattr(result, field) for result in results)))
+
+    return AgentResult(
+        prompt=joined("prompt", "\n\n") or None,
+        conversation=joined("conversation", "\n\n"),
+        reasoning=joined("reasoning", "\n\n"),
+        stdout=joined("stdout", ""),
+        stderr=joined("stderr", ""),
+        events=[event for result in results for event in result.events],
+        tool_calls=[call for result in results for call in result.tool_calls],
+        exit_code=results[-1].exit_code,
+        failure=results[-1].failure,
+        turns=_total([result.turns for result in results]),
+        usage=_total([result.usage for result in results]),
+        cost_usd=_total([result.cost_usd for result in results]),
+    )
+
+
+def _total(figures: Sequence[Summable | None]) -> Summable | None:
+    known = [figure for figure in figures if figure is not None]
+    return reduce(add, known) if len(known) == len(figures) else None

@@ -1,0 +1,90 @@
+import pytest
+
+from evalrun.api.case import Case
+from evalrun.api.reasons import Reason, RunError
+from evalrun.runners.placeholders import CommandLine
+from evalrun.runners.templates import Fields, Template
+
+HOSTILE = "{name} {{ 7 * 7 }} $(id)"
+CASE = Case("c1", {"name": "Ada", "text": HOSTILE, "items": ["é", True], "none": None, "Full name": "A L"}, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Hi {name}{title?}{none}", "Hi Ada"),
+        ("{text}", HOSTILE),
+        ("{Full name} {items}", 'A L ["é", true]'),
+        ('Reply {"a": {"b": "{name}"}} {} x{3} ${HOME}', 'Reply {"a": {"b": "Ada"}} {} x{3} ${HOME}'),
+        ("{{ input.text }} {name}\n", HOSTILE + " {name}\n"),
+        ("{{ input.items }}{{ input.none }} {{ input.items[1] }}", '["é", true] true'),
+        ("{{ input.title | default('-') }}{{ input.get('title', '+') }}", "-+"),
+    ],
+)
+def test_rendering(text, expected):
+    assert Template(text).render(CASE) == expected
+
+
+@pytest.mark.parametrize("text", ["{title}", "{{ input.title }}", "{{ input['title'] }}", "{{ title }}"])
+def test_a_missing_field_names_itself_and_the_case(text):
+    with pytest.raises(RunError, match=r"c1.*title") as error:
+        Template(text).validate(CASE)
+    assert error.value.reason == Reason.DATASET_INVALID
+
+
+@pytest.mark.parametrize("text", ["{{ input.name.__class__ }}", "{{ input.items.append(1) }}", "{{ input._input }}"])
+def test_jinja_is_sandboxed(text):
+    with pytest.raises(RunError):
+        Template(text).render(CASE)
+
+
+def test_bad_jinja_is_an_invalid_spec():
+    with pytest.raises(RunError, match="line 2") as error:
+        Template("\n{{ oops")
+    assert error.value.reason == Reason.INVALID_SPEC
+
+
+def test_a_stand_in_fails_a_template_only_for_a_missing_name():
+    steps = Fields(draft=Fields(output=""))
+    Template("{{ steps.draft.output.split(':')[1] }}").validate(CASE, steps=steps)
+    with pytest.raises(RunError, match="later"):
+        Template("{{ steps.later.output }}").validate(CASE, steps=steps)
+
+
+@pytest.mark.parametrize(
+    ("argv", "last"),
+    [
+        (["run", "--in={text}/{model}"], f"--in={HOSTILE}/m"),
+        (["run", "{title?}"], ""),
+        (["sh", "-c", "echo ${name} {model} | awk '{print $1}{print}'"], "echo ${name} m | awk '{print $1}{print}'"),
+        (["sh", "-c", 'echo "$1"', "--", "{name}"], "Ada"),
+        (["bash", "run.sh", "-c", "{name}"], "Ada"),
+        (["python3", "-m", "agent", "-c", "{name}"], "Ada"),
+        (["python3", "-c", "print(f'{x}')"], "print(f'{x}')"),
+        (["awk", "{print}"], "{print}"),
+        (["run", "%{http_code} {{name}}"], "%{http_code} {{name}}"),
+    ],
+)
+def test_a_command_is_filled_once_and_keeps_other_braces(argv, last):
+    assert CommandLine(argv).fill(CASE, {"model": "m"})[-1] == last
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["sh", "-c", "echo {name}"],
+        ["/bin/bash", "-euo", "pipefail", "-lc", "--", "echo '{prompt}'"],
+        ["env", "A=1", "bash", "-ce", "echo {title?}"],
+        ["python3.12", "-u", "-c", "print('{name}')"],
+        ["node", "--eval", "{name}"],
+    ],
+)
+def test_a_cases_text_is_refused_inside_a_script(argv):
+    with pytest.raises(RunError, match="would run as code") as error:
+        CommandLine(argv).fill(CASE, {"prompt": ""})
+    assert error.value.reason == Reason.INVALID_SPEC
+
+
+def test_a_command_with_a_missing_field_is_refused():
+    with pytest.raises(RunError, match=r"'nmae'.*runner.command\[1\]"):
+        CommandLine(["run", "out/{nmae}.txt"]).fill(CASE, {})
