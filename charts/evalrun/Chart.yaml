@@ -4,5 +4,5 @@ description: Runs LLM and agent evals as Kubernetes resources, with capped keys 
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.30.0-0"
+kubeVersion: ">=1.31.0-0"
 keywords: [llm, evals, agents, operator]

@@ -2,6 +2,10 @@
 - apiGroups: [evalrun.dev]
   resources: [evalruns, providerplans]
   verbs: [get, list, watch, patch]
+{{- /* For ttlSecondsAfterFinished. */}}
+- apiGroups: [evalrun.dev]
+  resources: [evalruns]
+  verbs: [delete]
 - apiGroups: [evalrun.dev]
   resources: [evalruns/status, providerplans/status]
   verbs: [patch, update]
@@ -20,7 +24,7 @@
   verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, create, update, patch]
+  verbs: [get, create, update, patch, delete]
 {{- /* By name only: never list or watch. */}}
 - apiGroups: [""]
   resources: [secrets]

@@ -1,0 +1,57 @@
+"""After the end. A finished run and its children leave the watches, so that history costs the operator nothing."""
+
+import asyncio
+from datetime import datetime
+from typing import Any
+
+from evalrun.api.base import ARCHIVED_LABEL
+from evalrun.controller import clock, stopping
+from evalrun.controller.cache import Cache, Store
+from evalrun.controller.queue import Key
+from evalrun.controller.run import Run
+from evalrun.controller.services import Services
+from evalrun.kube.client import ApiError
+from evalrun.kube.resources import RUNS
+
+_BATCH = 16
+_LINGER_SECONDS = 60
+_ARCHIVED = {"metadata": {"labels": {ARCHIVED_LABEL: "true"}}}
+
+
+def ttl_left(run: Run, now: datetime) -> float | None:
+    ttl = run.body.get("spec", {}).get("ttlSecondsAfterFinished")
+    return None if ttl is None else ttl - clock.seconds_since(run.status.completion_time, now)
+
+
+def leftovers(cache: Cache, key: Key) -> list[tuple[Store[Any], str, str]]:
+    """The store, name and UID of each child that is still watched. A pod that succeeds leaves by itself."""
+    return [
+        *((cache.heads, head.name, head.uid) for head in cache.heads.of(key)),
+        *((cache.jobs, job.name, job.uid) for job in cache.jobs.of(key) if job.finished),
+        *((cache.pods, pod.name, pod.uid) for pod in cache.pods.of(key) if pod.phase == "Failed"),
+    ]
+
+
+async def tidy(services: Services, run: Run) -> float | None:
+    left = ttl_left(run, run.now)
+    if left is not None and left <= 0 and not run.deleted:
+        await services.kube.delete(RUNS, *run.key, uid=run.id.uid)
+        return None
+    if any(not job.finished for job in run.jobs):
+        # Its bridges are done, so only a sidecar that never started can keep it for long.
+        lingering = _LINGER_SECONDS - clock.seconds_since(run.status.completion_time, run.now)
+        if lingering > 0:
+            return min(lingering, left or lingering)
+        await stopping.delete_jobs(services, run)
+    children = leftovers(services.cache, run.key)
+    await asyncio.gather(*(_archive(services, run.key, *child) for child in children[:_BATCH]))
+    return 0 if children[_BATCH:] else left
+
+
+async def _archive(services: Services, key: Key, store: Store[Any], name: str, uid: str) -> None:
+    try:
+        await services.kube.patch(store.resource, key[0], name, _ARCHIVED)
+    except ApiError as error:
+        if not error.missing:
+            raise
+    store.forget(key, uid)

@@ -1,0 +1,127 @@
+"""What a Job, its pods and its pages say about a run. Pure."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from operator import attrgetter
+
+from pydantic import ValidationError
+
+from evalrun.api.layout import EXIT_FATAL, EXIT_RESTART
+from evalrun.api.reasons import Outcome, Phase, Reason, Wait
+from evalrun.controller.clock import seconds_since
+from evalrun.controller.views import BRIDGE, Cause, ContainerView, JobView, PodView
+from evalrun.results.progress import Progress
+
+_ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
+_NOT_STARTED = ("StartError", "ContainerCannotRun", "CreateContainerError", "RunContainerError")
+_KILLED_BY_SIGNAL = range(129, 160)
+_LAG_SECONDS = 10
+_SLOW_START_SECONDS = 60
+_NEEDS_PYTHON = "runner.image needs python3, version 3.9 or later, on its PATH"
+
+
+def fatal_outcome(pods: Collection[PodView], shards: Mapping[int, Progress]) -> Outcome | None:
+    """A failure that another pod would only repeat."""
+    for pod in pods:
+        if pod.bridge.exit_code == EXIT_FATAL:
+            return _last_words(pod)
+        # Once a trial has run, the agent could have written the container's last words.
+        untouched = pod.shard not in shards or shards[pod.shard].setup is None
+        for container in pod.containers:
+            if container.name != BRIDGE and (why := _cannot_run(container, untouched and not pod.killed_at)):
+                message = f"the {container.name} container ({container.image}) {why}; {_NEEDS_PYTHON}"
+                return Outcome(reason=Reason.RUNNER_FAILED, message=message)
+    return None
+
+
+def _last_words(pod: PodView) -> Outcome:
+    try:
+        outcome = Outcome.model_validate_json(pod.bridge.ended.message if pod.bridge.ended else "")
+    except ValidationError:
+        outcome = None
+    if outcome and outcome.reason.phase == Phase.FAILED:
+        return outcome
+    return Outcome(reason=Reason.SHARD_FAILED, message=f"the bridge gave up; see kubectl logs {pod.name}")
+
+
+def _cannot_run(container: ContainerView, untouched: bool) -> str | None:
+    state = container.ended or container.waiting
+    if state and state.reason in _NOT_STARTED:
+        return f"cannot start: {state.message}" if "python3" in state.message else None
+    if state and state.reason == "Error" and untouched and container.exit_code not in _KILLED_BY_SIGNAL:
+        return f"exited with code {container.exit_code} as it started" + (f": {state.message}" if state.message else "")
+    return None
+
+
+def job_outcome(job: JobView, pods: Collection[PodView]) -> Outcome | None:
+    if job.failure is None:
+        return None
+    if job.failure.reason == "DeadlineExceeded":
+        return Outcome(reason=Reason.DEADLINE_EXCEEDED, message="the run took longer than execution.deadlineSeconds")
+    failed = [pod for pod in pods if pod.phase == "Failed" and pod.bridge.exit_code != EXIT_RESTART]
+    last = max(failed, key=attrgetter("created"), default=None)
+    cause = f"shard {last.shard} kept failing: {_death(last)}" if last else f"the Job failed: {job.failure.message}"
+    return Outcome(reason=Reason.SHARD_FAILED, message=cause)
+
+
+def _death(pod: PodView) -> str:
+    if pod.stopped_by:
+        return f"{pod.stopped_by.reason}: {pod.stopped_by.message}"
+    container = next((each for each in (pod.bridge, *pod.containers) if each.exit_code), pod.bridge)
+    if container.ended and container.ended.reason == "OOMKilled":
+        field = "bridgeResources" if container.name == BRIDGE else "resources"
+        return f"its {container.name} container ran out of memory; raise pod.{field}"
+    if container.ended and container.ended.reason in _NOT_STARTED:
+        return f"its {container.name} container cannot start: {container.ended.message}"
+    return f"{container.name} exited with code {container.exit_code}; see kubectl logs {pod.name} -c {container.name}"
+
+
+def _pod_problem(pod: PodView, warnings: Mapping[str, Cause]) -> Cause | None:
+    if pod.unscheduled:
+        return Cause(pod.unscheduled.reason or "Unschedulable", f"pod {pod.name}: {pod.unscheduled.message}")
+    for container in pod.containers:
+        if container.waiting and container.waiting.reason not in _ON_ITS_WAY:
+            return Cause(container.waiting.reason, f"pod {pod.name}, {container.name}: {container.waiting.message}")
+    if pod.phase == "Pending" and not any(each.waiting is None for each in pod.containers) and pod.uid in warnings:
+        # A volume that cannot be mounted shows only in events. The scheduler's old complaints no longer hold.
+        warning = warnings[pod.uid]
+        return (
+            None
+            if warning.reason == "FailedScheduling"
+            else Cause(warning.reason, f"pod {pod.name}: {warning.message}")
+        )
+    return None
+
+
+def obstacle(
+    job: JobView,
+    pods: Collection[PodView],
+    shards: Mapping[int, Progress],
+    warnings: Mapping[str, Cause],
+    now: datetime,
+) -> Cause | None:
+    """What keeps some shard from working. `pods` are those that are alive."""
+    for pod in pods:
+        if problem := _pod_problem(pod, warnings):
+            return problem
+        if (progress := shards.get(pod.shard)) and progress.state == "waiting" and progress.note:
+            return Cause(Wait.ENDPOINT, progress.note)
+    if not pods and (warning := warnings.get(job.uid)) and warning.reason == "FailedCreate":
+        return Cause(Wait.POD_REJECTED, warning.message)
+    slow = (pod for pod in pods if pod.phase == "Pending" and seconds_since(pod.created, now) > _SLOW_START_SECONDS)
+    return next((Cause(Wait.STARTING, f"pod {pod.name} is slow to start") for pod in slow), None)
+
+
+def working(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[Progress]:
+    """The shards whose live pod is at work. A new pod's status lags its page, so it gets the benefit of the doubt."""
+    begun = {
+        pod.shard
+        for pod in pods
+        if pod.phase == "Running" or (seconds_since(pod.created, now) < _LAG_SECONDS and not _pod_problem(pod, {}))
+    }
+    return [shards[shard] for shard in begun if shard in shards and shards[shard].state in ("running", "settling")]
+
+
+def still_storing(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[PodView]:
+    """The pods that may yet spend, or write a page."""
+    return [pod for pod in pods if pod.alive(now) and not (pod.shard in shards and shards[pod.shard].state == "done")]

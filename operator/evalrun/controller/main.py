@@ -1,0 +1,95 @@
+"""Puts the operator together: watches, queues, the resync, and /healthz and /metrics."""
+
+import asyncio
+import gc
+import logging
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from evalrun.api.status import RunStatus
+from evalrun.controller import logs, metrics
+from evalrun.controller.cache import Cache
+from evalrun.controller.plans.keeper import PlanKeeper
+from evalrun.controller.queue import WorkQueue
+from evalrun.controller.reconciler import Reconciler
+from evalrun.controller.services import Services
+from evalrun.controller.settings import Settings
+from evalrun.controller.wiring import Watches
+from evalrun.kube.client import ApiError, Connection, Kube
+
+# A worker mostly waits. With this many, runs whose provider hangs do not hold up the rest.
+_RUN_WORKERS = 128
+_PLAN_WORKERS = 8
+_RESYNC_SECONDS = 120
+_STUCK_SECONDS = 600
+
+logger = logging.getLogger(__name__)
+
+
+class Operator:
+    def __init__(self, connection: Connection, kube: Kube, keeper: PlanKeeper, settings: Settings) -> None:
+        self._kube = kube
+        self._settings = settings
+        self._cache = cache = Cache()
+        self._runs = WorkQueue("EvalRun", Reconciler(Services(kube, cache, keeper, settings)).reconcile)
+        self._plans = WorkQueue("ProviderPlan", lambda key: keeper.reconcile(*key))
+        self._queues = [(store, self._plans if store is cache.plans else self._runs) for store in cache.stores]
+        self._watches = Watches(connection, settings.watch_namespaces)
+        for store, queue in self._queues:
+            self._watches.follow(store, queue.add)
+
+    async def run(self) -> None:
+        application = web.Application()
+        application.add_routes([web.get("/healthz", self._health), web.get("/metrics", self._metrics)])
+        server = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+        await server.setup()
+        await web.TCPSite(server, port=self._settings.port).start()
+        try:
+            async with asyncio.TaskGroup() as group:
+                work = group.create_task(self._work())
+                await self._watches.run(on_stop=work.cancel)
+                work.cancel()
+        finally:
+            await server.cleanup()
+
+    async def _work(self) -> None:
+        await self._watches.listed.wait()
+        logger.info("watching", extra={"fields": {"namespaces": self._settings.watch_namespaces or "all"}})
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._runs.serve(_RUN_WORKERS))
+            group.create_task(self._plans.serve(_PLAN_WORKERS))
+            group.create_task(self._resync())
+
+    async def _resync(self) -> None:
+        """A watch that is listed anew says nothing of what vanished meanwhile."""
+        while True:
+            await asyncio.sleep(_RESYNC_SECONDS)
+            try:
+                for store, queue in self._queues:
+                    for key in await store.resync(self._kube, self._settings.watch_namespaces):
+                        queue.add(key)
+            except ApiError as error:
+                logger.warning("resync failed: %s", error)
+
+    async def _health(self, _: web.Request) -> web.Response:
+        problems = [f"not watching {path}" for path in self._watches.stalled()]
+        if max(self._runs.longest_pass(), self._plans.longest_pass()) > _STUCK_SECONDS:
+            problems.append(f"a worker has been stuck for over {_STUCK_SECONDS} s")
+        return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]))
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        body = metrics.exposition(RunStatus.model_validate(run.get("status", {})) for run in self._cache.runs)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+async def serve(connection: Connection, settings: Settings) -> None:
+    logs.configure(settings.log_level)
+    async with Kube(connection) as kube:
+        keeper = PlanKeeper(kube, settings)
+        try:
+            operator = Operator(connection, kube, keeper, settings)
+            gc.freeze()
+            await operator.run()
+        finally:
+            await keeper.close()

@@ -1,0 +1,143 @@
+"""The little that the operator keeps of each Job, pod and head page."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from pydantic import ValidationError
+
+from evalrun.api.base import Json
+from evalrun.api.page import PAGE_FORMAT
+from evalrun.api.reasons import shorten
+from evalrun.results.progress import Progress
+
+BRIDGE = "bridge"
+_INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+_JOB_LABEL = "batch.kubernetes.io/job-name"
+_KILL_MARGIN = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Cause:
+    reason: str
+    message: str
+
+    @classmethod
+    def of(cls, source: Json) -> Self:
+        return cls(source.get("reason", ""), shorten(source.get("message", "").strip()))
+
+
+def _condition(body: Json, kinds: tuple[str, ...], truth: str) -> Cause | None:
+    conditions = body.get("status", {}).get("conditions") or ()
+    return next((Cause.of(each) for each in conditions if each["type"] in kinds and each["status"] == truth), None)
+
+
+@dataclass(frozen=True)
+class JobView:
+    name: str
+    uid: str
+    created: datetime
+    queued: bool = False
+    complete: bool = False
+    failure: Cause | None = None
+
+    @classmethod
+    def of(cls, job: Json) -> Self:
+        metadata = job["metadata"]
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            created=datetime.fromisoformat(metadata["creationTimestamp"]),
+            queued=job["spec"].get("suspend", False),
+            complete=_condition(job, ("SuccessCriteriaMet", "Complete"), "True") is not None,
+            failure=_condition(job, ("FailureTarget", "Failed"), "True"),
+        )
+
+    @property
+    def finished(self) -> bool:
+        return self.complete or self.failure is not None
+
+
+@dataclass(frozen=True)
+class ContainerView:
+    name: str
+    image: str = ""
+    waiting: Cause | None = None
+    ended: Cause | None = None
+    exit_code: int | None = None
+
+    @classmethod
+    def of(cls, status: Json) -> Self:
+        waiting, ended = (status.get("state", {}).get(state) for state in ("waiting", "terminated"))
+        return cls(
+            name=status["name"],
+            image=status.get("image", ""),
+            waiting=Cause.of(waiting) if waiting else None,
+            # The bridge's message is JSON, which a cut would break. The kubelet bounds it.
+            ended=Cause(ended.get("reason", ""), ended.get("message", "").strip()) if ended else None,
+            exit_code=ended["exitCode"] if ended else None,
+        )
+
+
+@dataclass(frozen=True)
+class PodView:
+    name: str
+    uid: str
+    job: str
+    shard: int
+    created: datetime
+    phase: str = "Pending"
+    containers: tuple[ContainerView, ...] = ()
+    unscheduled: Cause | None = None
+    stopped_by: Cause | None = None
+    """The kubelet's own reason, such as Evicted."""
+    killed_at: datetime | None = None
+    """When the grace period of its deletion ends."""
+
+    @classmethod
+    def of(cls, pod: Json) -> Self:
+        metadata, status = pod["metadata"], pod.get("status", {})
+        index, deletion = metadata.get("annotations", {}).get(_INDEX_ANNOTATION, ""), metadata.get("deletionTimestamp")
+        return cls(
+            name=metadata["name"],
+            uid=metadata["uid"],
+            job=metadata["labels"].get(_JOB_LABEL, ""),
+            shard=int(index) if index.isdecimal() else 0,
+            created=datetime.fromisoformat(metadata["creationTimestamp"]),
+            phase=status.get("phase", "Pending"),
+            containers=tuple(map(ContainerView.of, status.get("containerStatuses", ()))),
+            unscheduled=_condition(pod, ("PodScheduled",), "False"),
+            stopped_by=Cause.of(status) if "reason" in status else None,
+            killed_at=datetime.fromisoformat(deletion) if deletion else None,
+        )
+
+    @property
+    def bridge(self) -> ContainerView:
+        return next((each for each in self.containers if each.name == BRIDGE), ContainerView(BRIDGE))
+
+    def alive(self, now: datetime) -> bool:
+        """Whether its bridge runs, or may yet. A pod on a lost node stays Terminating, so time has to tell."""
+        overdue = self.killed_at is not None and now > self.killed_at + _KILL_MARGIN
+        return self.phase not in ("Succeeded", "Failed") and self.bridge.ended is None and not overdue
+
+
+@dataclass(frozen=True)
+class HeadView:
+    name: str
+    uid: str
+    run_uid: str
+    shard: int | None
+    progress: Progress | None
+    """None when the page cannot be read."""
+
+    @classmethod
+    def of(cls, page: Json) -> Self:
+        spec = page.get("spec", {})
+        try:
+            readable = spec.get("format") == PAGE_FORMAT
+            progress = Progress.model_validate_json(spec.get("progress", "")) if readable else None
+        except ValidationError:
+            progress = None
+        return cls(
+            page["metadata"]["name"], page["metadata"]["uid"], spec.get("runUID", ""), spec.get("shard"), progress
+        )

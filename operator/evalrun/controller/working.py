@@ -1,0 +1,137 @@
+"""A run that should be at work: give it a Job, and say how that is getting on."""
+
+from http import HTTPStatus
+
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.page import PageSpec
+from evalrun.api.reasons import Outcome, Phase, Reason, RunError, Wait
+from evalrun.controller import admission, clock, diagnosis, scores, stopping
+from evalrun.controller.events import WARNINGS_SECONDS
+from evalrun.controller.manifests.access import account_name
+from evalrun.controller.manifests.blueprint import Blueprint
+from evalrun.controller.manifests.job import build_job, job_name
+from evalrun.controller.references import Credentials, read_credentials
+from evalrun.controller.run import Run, State
+from evalrun.controller.services import Services
+from evalrun.controller.views import JobView
+from evalrun.controller.waiting import Waiting
+from evalrun.kube.client import ApiError
+from evalrun.kube.resources import CONFIG_MAPS, JOBS, PAGES, RUNS
+from evalrun.providers.environment import SHARED_MARK
+from evalrun.providers.roles import resolve
+
+_PATIENCE_SECONDS = 3
+"""Pods take this long to start anyway, so nobody need ask why before."""
+
+
+async def work(services: Services, run: Run) -> State | Outcome:
+    frozen, credentials = run.memory.frozen, None
+    if frozen is None:
+        frozen, credentials = await admission.admit(services, run)
+    if run.status.shards is None:
+        await _read_count(services, run)
+    name = job_name(run.id, counting=run.status.shards is None)
+    job = next((job for job in run.jobs if job.name == name), None)
+    if job is None:
+        job = await _create_job(services, run, frozen, credentials)
+    if job.finished:
+        return await _after_job(services, run, job)
+    if job.queued:
+        return await _queued(services, run, frozen)
+    run.status.start_time = run.status.start_time or run.now.replace(microsecond=0)
+    await _provide_keys(services, run, frozen)
+    return await _observe(services, run, job)
+
+
+async def _read_count(services: Services, run: Run) -> None:
+    """The counting Job leaves what it found on the shared page, which no watch shows."""
+    if not any(job.complete for job in run.jobs) and not any(pod.bridge.exit_code == 0 for pod in run.pods):
+        return
+    page = await services.kube.get(PAGES, run.id.namespace, run.id.child)
+    if page and (dataset := PageSpec.model_validate(page["spec"]).dataset):
+        run.status.dataset, run.status.shards = dataset, admission.count_shards(run.spec, max(dataset.cases, 1))
+
+
+async def _provide_keys(services: Services, run: Run, frozen: FrozenRun) -> None:
+    if run.status.shards is not None:
+        left = clock.seconds_left(run.clock, frozen.spec.execution, run.now)
+        await services.keeper.provide(run.body, frozen, run.status, seconds_left=left)
+
+
+async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentials: Credentials | None) -> JobView:
+    """`credentials` are there when this very pass admitted the run."""
+    spec, shards = frozen.spec, run.status.shards
+    if credentials is None:
+        credentials = await _readmit(services, run, frozen)
+    environment = credentials.environment
+    blueprint = Blueprint(
+        frozen=frozen,
+        roles=resolve(spec, frozen.plan, environment),
+        settings=services.settings,
+        config_entries=run.memory.config_entries,
+        shared_names=credentials.shared.keys(),
+        marks=[name for name in environment if name.startswith(SHARED_MARK)],
+        counting=shards is None,
+    )
+    if not spec.queue_name:
+        await _provide_keys(services, run, frozen)
+    with admission.refusals():
+        await services.grant_access(run.id.namespace, account_name(spec))
+        body = build_job(blueprint, shards or 1, clock.seconds_left(run.clock, spec.execution, run.now))
+        job = await services.ensure(JOBS, body)
+    services.cache.jobs.put(job)
+    return JobView.of(job)
+
+
+async def _readmit(services: Services, run: Run, frozen: FrozenRun) -> Credentials:
+    """Before a Job that follows another: on resuming, after the count, or because one was deleted."""
+    if old := diagnosis.still_storing(run.pods, run.shards, run.now):
+        raise Waiting(Wait.STARTING, f"pod {old[0].name} of the last Job is still storing its trials")
+    # A Job spends, so the cache's word is not enough that the run still wants one.
+    live = await services.kube.get(RUNS, *run.key)
+    if live is None or live["metadata"]["resourceVersion"] != run.body["metadata"]["resourceVersion"]:
+        raise ApiError(HTTPStatus.CONFLICT, "the run has changed")
+    if not await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child):
+        return (await admission.admit(services, run))[1]
+    return await read_credentials(services.kube, run.id.namespace, frozen.spec)
+
+
+async def _after_job(services: Services, run: Run, job: JobView) -> State | Outcome:
+    """The Job has ended, and the pages that the watch has shown decide nothing."""
+    await scores.reread(services, run)
+    if outcome := scores.verdict(run):
+        return outcome
+    if job.failure and any(pod.alive(run.now) for pod in run.pods):
+        # The pod that failed the Job may not have been seen to end yet, and its last words are the message.
+        return await _observe(services, run, job)
+    if outcome := diagnosis.job_outcome(job, run.pods):
+        return outcome
+    raise RunError(Reason.SHARD_FAILED, "the pods ended, but their EvalResults are missing; was one deleted?")
+
+
+async def _queued(services: Services, run: Run, frozen: FrozenRun) -> State:
+    """Kueue may also take back a Job that it had admitted, and a key's time runs on while the deadline does not."""
+    state = State(Wait.QUEUED, f"the queue {frozen.spec.queue_name or 'of the Job'} has not admitted the Job")
+    return await stopping.wind_down(services, run, final=False) or state
+
+
+async def _observe(services: Services, run: Run, job: JobView) -> State:
+    now, shards = run.now, run.shards
+    pods = [pod for pod in run.pods if pod.job == job.name and pod.alive(now) and not pod.killed_at]
+    was_running = run.status.phase in (Phase.RUNNING, Phase.SETTLING)
+    working = diagnosis.working(pods, shards, now)
+    cause = diagnosis.obstacle(job, pods, shards, {}, now)
+    starting = not pods or any(pod.phase == "Pending" for pod in pods)
+    oldest = min((pod.created for pod in pods if pod.phase == "Pending"), default=job.created)
+    overdue = clock.seconds_since(oldest, now) > _PATIENCE_SECONDS
+    if not working and not cause and starting and overdue:
+        cause = diagnosis.obstacle(job, pods, shards, await services.events.warnings(run.id.namespace), now)
+    retry_after = WARNINGS_SECONDS if starting or not working else None
+
+    if working and all(shard.state == "settling" for shard in working):
+        return State(Phase.SETTLING, "waiting for OpenRouter's records of the requests", retry_after, active=True)
+    if working or (was_running and not cause):
+        held_up = f"; one shard is held up by {cause.reason}: {cause.message}" if cause else ""
+        return State(Phase.RUNNING, f"running the trials{held_up}", retry_after, active=True)
+    reason, message = (cause.reason, cause.message) if cause else (Wait.STARTING, f"the Job {job.name} is starting")
+    return State(reason, message, retry_after, active=True, waiting=True)
