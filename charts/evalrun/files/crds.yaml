@@ -303,6 +303,10 @@ spec:
                   autoAnswer:
                     type: boolean
                     description: Have `models.hook` answer the agent's questions, from the case's input and answers.yaml.
+                  answerPrompt:
+                    type: string
+                    maxLength: 262144
+                    description: Guidance for that model, such as which kind of option to prefer.
                 required:
                 - type
                 x-kubernetes-validations:
@@ -331,6 +335,8 @@ spec:
                   message: settings is only for the claude-code and codex runners; remove it
                 - rule: '!has(self.autoAnswer) || self.type in [''claude-code'']'
                   message: autoAnswer is only for the claude-code runner; remove it
+                - rule: '!has(self.answerPrompt) || (has(self.autoAnswer) && self.autoAnswer)'
+                  message: answerPrompt needs autoAnswer
                 description: What takes a case and produces a result.
               dataset:
                 type: object
@@ -1917,6 +1923,8 @@ spec:
         - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in [''Succeeded'', ''Failed'',
             ''Cancelled'']) || (has(self.spec.cancel) && self.spec.cancel) == (has(oldSelf.spec.cancel) && oldSelf.spec.cancel)'
           message: spec.cancel cannot be changed, since the run has finished
+    selectableFields:
+    - jsonPath: .status.archived
     subresources:
       status: {}
 ---

@@ -61,6 +61,8 @@ class Runner(Model):
     """Claude Code's settings, or Codex's configuration."""
     auto_answer: bool = False
     """Have `models.hook` answer the agent's questions, from the case's input and answers.yaml."""
+    answer_prompt: Text | None = None
+    """Guidance for that model, such as which kind of option to prefer."""
 
     rules = (
         Rule("self.type != 'cli' || has(self.command)", "command is required for the cli runner"),
@@ -82,6 +84,7 @@ class Runner(Model):
         _only_for("pluginDirs", "claude-code", "codex"),
         _only_for("settings", "claude-code", "codex"),
         _only_for("autoAnswer", "claude-code"),
+        Rule("!has(self.answerPrompt) || (has(self.autoAnswer) && self.autoAnswer)", "answerPrompt needs autoAnswer"),
     )
 
 

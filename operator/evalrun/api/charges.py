@@ -57,6 +57,16 @@ class Account(Protocol):
     def look_up(self, generation_id: str, model: str) -> None:
         """Have an OpenRouter generation priced and audited when its record appears. An id may be given twice."""
 
+    def accrue(self, usd: float) -> None:
+        """Count spend that is not booked yet against the caps, so that trials which run at once see it.
+
+        A negative amount takes it back. Look-ups take its place by themselves.
+        """
+
+    @property
+    def run_allowance(self) -> float | None:
+        """What the run's cap alone still leaves."""
+
     @property
     def allowance(self) -> float | None:
         """What the trial's cap and the run's still leave, which may be negative. None without a cap."""

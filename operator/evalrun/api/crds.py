@@ -59,8 +59,9 @@ def _definition(
     *,
     rules: tuple[Rule, ...] = (),
     spec_rules: tuple[Rule, ...] = (),
+    selectable: str | None = None,
 ) -> Json:
-    properties = {"spec": schema_of(spec) | {"description": f"What the {kind} declares."}}
+    properties: dict[str, Json] = {"spec": schema_of(spec) | {"description": f"What the {kind} declares."}}
     schema: Json = {"type": "object", "description": description, "required": ["spec"], "properties": properties}
     for node, extra in ((schema, rules), (properties["spec"], spec_rules)):
         if extra:
@@ -72,6 +73,8 @@ def _definition(
         "additionalPrinterColumns": [*columns, _column("Age", ".metadata.creationTimestamp", "date")],
         "schema": {"openAPIV3Schema": schema},
     }
+    if selectable:
+        version["selectableFields"] = [{"jsonPath": selectable}]
     names: Json = {"kind": kind, "plural": f"{kind.lower()}s", "singular": kind.lower(), "shortNames": [short_name]}
     if status:
         # With no status at all, Flux and Helm would take an object that the operator has not seen yet as ready.
@@ -115,6 +118,7 @@ def definitions() -> list[Json]:
             run_columns,
             rules=_RUN_RULES,
             spec_rules=_SPEC_CHANGES,
+            selectable=".status.archived",
         ),
         _definition(
             "ProviderPlan",

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import json
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +12,6 @@ from pydantic_core import core_schema
 from evalrun.api.base import Json, Model, Rule, camel_case
 
 
-@cache
 def descriptions(model: type) -> dict[str, str]:
     """Each field's docstring. Pydantic can read them too, but only at import, where every pod would pay for it."""
     found: dict[str, str] = {}
@@ -43,8 +41,9 @@ class _Generator(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         node, model = super().model_schema(schema), schema["cls"]
+        described = descriptions(model)
         for name, field in node["properties"].items():
-            field["description"] = descriptions(model)[name]
+            field["description"] = described[name]
         if model.rules:
             node["x-kubernetes-validations"] = [validation(rule) for rule in model.rules]
         return node

@@ -1,0 +1,1 @@
+"""The `evalrun` command. Each module imports what it needs only when its command runs."""

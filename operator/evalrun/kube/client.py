@@ -4,7 +4,6 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,33 +11,13 @@ import aiohttp
 import orjson
 
 from evalrun.api.base import Json
+from evalrun.kube.errors import ApiError as ApiError
 from evalrun.kube.resources import Resource
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=30)
 _CONNECTIONS = 32
 _LIST_PAGE = 100
-
-
-class ApiError(Exception):
-    """The API server refused a request or, with no `status`, could not be reached."""
-
-    def __init__(self, status: int | None, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-    @property
-    def conflict(self) -> bool:
-        """The object exists already, or has changed since it was read."""
-        return self.status == HTTPStatus.CONFLICT
-
-    @property
-    def missing(self) -> bool:
-        return self.status == HTTPStatus.NOT_FOUND
-
-    @property
-    def transient(self) -> bool:
-        return self.status is None or self.status == HTTPStatus.TOO_MANY_REQUESTS or self.status >= 500
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import ssl
 from kubernetes import config
 from kubernetes.client import Configuration
 
-from evalrun.kube.client import ApiError, Connection
+from evalrun.kube.client import Connection
+from evalrun.kube.errors import ApiError
 
 
 def connect(context: str | None = None) -> tuple[Connection, str]:

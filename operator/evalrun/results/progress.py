@@ -58,3 +58,18 @@ class Progress(Model):
     def active(self) -> bool:
         """Whether its pod, if it is alive, may still spend or store."""
         return self.state not in ("interrupted", "done")
+
+    def take_over(self) -> None:
+        """A new pod accounts for what the last one had in flight, if that one died without a word."""
+        if self.state == "running":
+            # Its last write may be 100 ms older than its death, so even an empty list may hide a trial.
+            self.tally.counts.lost += max(len(self.in_flight), 1)
+            self.set_aside(set(self.in_flight), suspect=True)
+        self.state, self.note = "waiting", None
+
+    def set_aside(self, trials: set[int], *, suspect: bool) -> None:
+        """Trials that have to be run again. A suspect may be why its pod or sidecar died, which costs an attempt."""
+        self.in_flight = []
+        self.interrupted = sorted(trials.union(self.interrupted))
+        if suspect:
+            self.strikes |= {trial: self.strikes.get(trial, 0) + 1 for trial in trials}

@@ -63,6 +63,12 @@ class AgentResult(Model):
     cost_usd: float | None = None
     """The best figure at hand when the trial ended, for judges. The bill is made from charges."""
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        contents = (self.conversation, self.stdout, self.stderr, *self.files.values(), *self.modified_files.values())
+        return sum(len(text if isinstance(text, str) else text.base64) for text in contents)
+
 
 class Verdict(Model):
     """A value, or else the reason why there is none. A pairwise value is 1 for a win, 0.5 for a tie, 0 for a loss."""

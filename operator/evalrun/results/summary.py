@@ -138,7 +138,7 @@ def _verdict(frozen: FrozenRun, tally: Tally, total: int) -> Outcome:
     return Outcome(reason=Reason.PASSED, message=gated if findings else "the run has scores, and no thresholds")
 
 
-def decide(frozen: FrozenRun, shards: Collection[Progress], expected_shards: int) -> Outcome | None:
+def decide(frozen: FrozenRun, shards: Collection[Progress]) -> Outcome | None:
     """The outcome that the head pages amount to, or None while it is open."""
     failures = [shard.failure for shard in shards if shard.failure]
     if fatal := next((failure for failure in failures if failure.reason != Reason.BUDGET_EXCEEDED), None):
@@ -150,7 +150,8 @@ def decide(frozen: FrozenRun, shards: Collection[Progress], expected_shards: int
     if failures:
         # Each shard meets the cap for itself, and first finishes the trials that are paid for already.
         return None if any(shard.active for shard in shards) else failures[0]
-    if sum(shard.state == "done" for shard in shards) < expected_shards or not (setup := _setup(shards)):
+    setup = _setup(shards)
+    if not setup or sum(shard.state == "done" for shard in shards) < shard_count(frozen.spec, setup.dataset.cases):
         return None
     tally, total = merged(shards, frozen.spec), setup.dataset.cases * frozen.spec.execution.repeats
     if tally.counts.completed != total:

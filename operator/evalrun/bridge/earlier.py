@@ -1,0 +1,79 @@
+"""The stored trials of a baseline, or of a run that is reused."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Collection
+from typing import TYPE_CHECKING, Self
+
+import orjson
+
+from evalrun.api.case import Trial
+from evalrun.api.frozen import FinishedRun
+from evalrun.api.reasons import Reason, RunError
+from evalrun.bridge.site import EarlierField, Site
+from evalrun.bridge.storage import StorageError, patiently
+from evalrun.kube.errors import ApiError
+from evalrun.results.records import AgentResult, TrialRecord
+
+if TYPE_CHECKING:
+    from evalrun.bridge.run_directory import RunDirectory
+
+# Trials are asked for in about the order in which they were stored.
+_BATCHES_IN_MEMORY = 4
+
+
+class EarlierTrials:
+    """Holds only this shard's records, unparsed, and reads whole outputs a batch at a time."""
+
+    def __init__(self, run: FinishedRun, directory: "RunDirectory | None") -> None:
+        self.run = run
+        status = run.status
+        self.repeats = status.trials.total // status.dataset.cases if status.trials and status.dataset else 1
+        self._directory = directory
+        self._lines: dict[tuple[str, int], bytes] = {}
+        self._batches: OrderedDict[str, asyncio.Future[dict[int, bytes]]] = OrderedDict()
+
+    @classmethod
+    async def open(cls, site: Site, field: EarlierField, run: FinishedRun, cases: Collection[str]) -> Self:
+        try:
+            directory = site.earlier_directory(field, run)
+            earlier = cls(run, directory)
+            await earlier._read(directory.read_lines() if directory else site.earlier_pages(run), cases)
+        except (StorageError, ApiError) as error:
+            message = f"{field}.runRef {run.id.name} is needed whole, and cannot be read: {error}"
+            raise RunError(Reason.INVALID_SPEC, message) from error
+        return earlier
+
+    async def record(self, trial: Trial, *, any_repeat: bool = False) -> TrialRecord | None:
+        """The record of the same case and repeat, with its result. With `any_repeat`, fewer repeats go round."""
+        repeat = (trial.repeat - 1) % self.repeats + 1 if any_repeat else trial.repeat
+        if (line := self._lines.get((trial.case.id, repeat))) is None:
+            return None
+        record = TrialRecord.model_validate_json(line)
+        if self._directory and record.batch and not record.error:
+            stored = (await asyncio.shield(self._outputs(self._directory, record.batch))).get(record.index)
+            if stored is None:
+                message = f"{self._directory.url} has lost outputs/{record.batch}.jsonl; restore it"
+                raise RunError(Reason.INVALID_SPEC, message)
+            record.result = AgentResult.model_validate_json(stored)
+        return record
+
+    async def _read(self, lines: AsyncIterator[bytes], cases: Collection[str]) -> None:
+        seen = set()
+        async for line in lines:
+            row = orjson.loads(line)
+            if row.get("cut"):
+                raise StorageError("its pages hold cut text, and it has no run directory; run it with spec.results")
+            seen.add(row["index"])
+            if row["case"] in cases:
+                self._lines[row["case"], row["repeat"]] = line
+        if (trials := self.run.status.trials) and len(seen) < trials.completed:
+            raise StorageError(f"only {len(seen)} of its {trials.completed} trials are left")
+
+    def _outputs(self, directory: "RunDirectory", batch: str) -> asyncio.Future[dict[int, bytes]]:
+        if batch not in self._batches:
+            self._batches[batch] = asyncio.ensure_future(patiently(lambda: directory.read_outputs(batch)))
+            if len(self._batches) > _BATCHES_IN_MEMORY:
+                self._batches.popitem(last=False)
+        self._batches.move_to_end(batch)
+        return self._batches[batch]

@@ -1,0 +1,150 @@
+"""Stores finished trials in batches, while the next ones run."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from evalrun.api.charges import Charge
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.limits import MAX_OUTPUT_BYTES
+from evalrun.bridge.site import Pages
+from evalrun.bridge.storage import patiently
+from evalrun.results.progress import Progress, Setup
+from evalrun.results.records import TrialRecord
+from evalrun.results.summary import shard_count
+
+if TYPE_CHECKING:
+    from evalrun.bridge.run_directory import RunDirectory
+
+_GATHER_SECONDS = 0.1
+# Past either of these, no new trial starts until the stores have caught up.
+_MOST_UNSTORED = 2_000
+_MOST_UNSTORED_BYTES = MAX_OUTPUT_BYTES // 4
+
+
+class Journal:
+    """A trial counts once it is in the run directory and then, in one write with the tally, on the head page."""
+
+    def __init__(self, frozen: FrozenRun, shard: int, progress: Progress, pages: Pages) -> None:
+        self.progress = progress
+        self.added = 0
+        self.left_unscored = False
+        self._frozen, self._shard, self._pages = frozen, shard, pages
+        self._directory: RunDirectory | None = None
+        self._running: set[int] = set()
+        self._records: list[TrialRecord] = []
+        self._late: list[tuple[int, Charge]] = []
+        self._bytes = 0
+        self._changed, self._urgent, self._room = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._room.set()
+        self._writing = asyncio.Lock()
+        self._closing = False
+
+    async def attach(self, directory: "RunDirectory | None") -> None:
+        """The first write to the run directory is also the test of whether it can be written."""
+        if directory:
+            await directory.begin(self._frozen)
+        self._directory = directory
+
+    async def claim(self, setup: Setup) -> None:
+        """Take the shard over, before any spend. A pod that was thought dead can no longer write to its pages."""
+        progress, directory, uncounted = self.progress, self._directory, self._batch_name()
+        progress.setup = setup.model_copy(update={"results_url": directory and directory.url})
+        progress.state, progress.note, progress.pods, progress.batches = "running", None, progress.pods + 1, 0
+        await self._flush()
+        if directory and progress.pods > 1:
+            await patiently(lambda: directory.discard_batch(uncounted))
+
+    def touch(self) -> None:
+        """Have the progress stored soon."""
+        self._changed.set()
+
+    async def room(self) -> None:
+        await self._room.wait()
+
+    def begin(self, index: int) -> None:
+        self._running.add(index)
+        self.touch()
+
+    def add(self, record: TrialRecord) -> None:
+        self._running.discard(record.index)
+        self._records.append(record)
+        self.added += 1
+        self.left_unscored |= record.unscored
+        self._bytes += record.result.size if record.result else 0
+        if len(self._records) >= _MOST_UNSTORED or self._bytes >= _MOST_UNSTORED_BYTES:
+            self._room.clear()
+            self._urgent.set()
+        self.touch()
+
+    def add_late(self, index: int, charge: Charge) -> None:
+        if self._directory:
+            self._late.append((index, charge))
+
+    def abandon(self) -> set[int]:
+        """The trials that were begun and will not be added."""
+        abandoned, self._running = self._running, set()
+        return abandoned
+
+    @asynccontextmanager
+    async def storing(self, on_error: Callable[[], None]) -> AsyncIterator[None]:
+        """Write in the background. The writer is never cancelled, since a write must not be cut in two."""
+        writer = asyncio.create_task(self._keep_writing())
+        writer.add_done_callback(lambda _: None if self._closing else on_error())
+        try:
+            yield
+        finally:
+            self._closing = True
+            self._changed.set()
+            self._urgent.set()
+            await writer
+
+    async def finish(self) -> None:
+        """The last write. The summary goes first, so that it is there for whoever sees the verdict."""
+        await self._flush(last=True)
+
+    async def _keep_writing(self) -> None:
+        while True:
+            await self._changed.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    await self._urgent.wait()
+            if self._closing:
+                return
+            await self._flush()
+            if self._closing:
+                return
+
+    async def _flush(self, *, last: bool = False) -> None:
+        async with self._writing:
+            records, late, self._records, self._late, self._bytes = self._records, self._late, [], [], 0
+            self._changed.clear()
+            self._urgent.clear()
+            self._room.set()
+            progress, directory, spec = self.progress, self._directory, self._frozen.spec
+            if directory and (records or late):
+                batch = self._batch_name()
+                for record in records:
+                    record.batch = batch
+                await patiently(lambda: directory.write_batch(batch, records, late))
+                progress.batches += 1
+            self._count(records)
+            cases = progress.setup.dataset.cases if progress.setup else 1
+            if directory and (records or last):
+                await patiently(lambda: directory.write_progress(self._shard, progress))
+                if progress.state == "done":
+                    await patiently(lambda: directory.summarise_if_last(self._frozen, shard_count(spec, cases)))
+            await self._pages.save(progress, records, cases * spec.execution.repeats)
+
+    def _count(self, records: list[TrialRecord]) -> None:
+        progress = self.progress
+        for record in records:
+            progress.tally.add(record, self._frozen.spec)
+            progress.strikes.pop(record.index, None)
+        if progress.interrupted:
+            progress.interrupted = sorted(set(progress.interrupted) - {record.index for record in records})
+        progress.in_flight = sorted(self._running.union(record.index for record in self._records))
+
+    def _batch_name(self) -> str:
+        return f"{self._shard:04}-{self.progress.pods:03}-{self.progress.batches:06}"

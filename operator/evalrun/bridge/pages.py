@@ -1,0 +1,158 @@
+"""A shard's pages in the Kubernetes API."""
+
+import gzip
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import AsyncIterator, Sequence
+
+import orjson
+
+from evalrun.api.base import ARCHIVED_LABEL, Json
+from evalrun.api.names import RunId
+from evalrun.api.page import PAGE_FORMAT
+from evalrun.api.status import DatasetStatus
+from evalrun.bridge.storage import StorageError, patiently
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
+from evalrun.kube.resources import PAGES, child_of
+from evalrun.results.cutting import page_line, share_of_pages
+from evalrun.results.progress import Progress
+from evalrun.results.records import TrialRecord
+
+# The head is written again with each batch, and the operator reads each of those writes.
+_FULL_BYTES = 48 * 1024
+_GZIP = 16 + zlib.MAX_WBITS
+_UNWATCHED = {ARCHIVED_LABEL: "true"}
+
+
+class Superseded(Exception):
+    """Another pod has written to this shard's pages."""
+
+
+class _Records:
+    """The records of one page, compressed as they come."""
+
+    def __init__(self, lines: bytes = b"") -> None:
+        self._compressor = zlib.compressobj(wbits=_GZIP)
+        self._data = bytearray()
+        self.add(lines)
+
+    def add(self, lines: bytes) -> None:
+        self._data += self._compressor.compress(lines)
+
+    @property
+    def full(self) -> bool:
+        return len(self._data) >= _FULL_BYTES
+
+    def encoded(self) -> str:
+        return b64encode(self._data + self._compressor.copy().flush()).decode()
+
+
+class ClusterPages:
+    def __init__(self, kube: Kube, run: RunId, shard: int) -> None:
+        self._kube, self._run, self._shard = kube, run, shard
+        self._head: Json | None = None
+        self._records = _Records()
+
+    async def load(self) -> tuple[Progress, set[int]]:
+        self._head = await self._get(self._run.head_page(self._shard))
+        if self._head is None:
+            return Progress(), set()
+        self._records = _Records(_lines_of(self._head))
+        done = {orjson.loads(line)["index"] async for line in _shard_lines(self._kube, self._run, self._head)}
+        return Progress.model_validate_json(self._head["spec"]["progress"]), done
+
+    async def save(self, progress: Progress, records: Sequence[TrialRecord], total: int) -> None:
+        for record in records:
+            if self._records.full:
+                await self._seal(progress.sealed_pages)
+                progress.sealed_pages += 1
+                self._records = _Records()
+            self._records.add(page_line(record, share_of_pages(total)))
+        spec = self._spec(
+            shard=self._shard, progress=progress.model_dump_json(exclude_defaults=True), records=self._records.encoded()
+        )
+        name = self._run.head_page(self._shard)
+        try:
+            self._head = await self._write(name, spec, over=self._head)
+        except ApiError as error:
+            if not error.conflict:
+                raise
+            # The reply to an earlier try may have been lost, or someone may only have changed a label.
+            current = await self._get(name)
+            if current is None or current["spec"] not in (spec, self._head and self._head["spec"]):
+                raise Superseded from error
+            self._head = await self._write(name, spec, over=current)
+
+    async def agreed_dataset(self) -> DatasetStatus | None:
+        shared = await self._get(self._run.child)
+        return DatasetStatus.model_validate(shared["spec"]["dataset"]) if shared else None
+
+    async def agree_on(self, dataset: DatasetStatus) -> DatasetStatus:
+        try:
+            await self._write(self._run.child, self._spec(dataset=dataset.to_json()), labels=_UNWATCHED)
+        except ApiError as error:
+            if not error.conflict:
+                raise
+            return await self.agreed_dataset() or dataset
+        return dataset
+
+    async def exchange_spend(self, agent: float, judge: float) -> tuple[float, float]:
+        patch = {"spec": {"spend": {str(self._shard): [agent, judge]}}}
+        shared = await patiently(lambda: self._kube.patch(PAGES, self._run.namespace, self._run.child, patch))
+        others = [spend for shard, spend in shared["spec"]["spend"].items() if shard != str(self._shard)]
+        return sum(spend[0] for spend in others), sum(spend[1] for spend in others)
+
+    async def _seal(self, number: int) -> None:
+        name = self._run.sealed_page(self._shard, number)
+        spec = self._spec(shard=self._shard, records=self._records.encoded())
+        try:
+            await self._write(name, spec, labels=_UNWATCHED)
+        except ApiError as error:
+            if not error.conflict:
+                raise
+            # A pod died between this page and its head, unless the head is no longer ours.
+            head = await self._get(self._run.head_page(self._shard))
+            if not head or not self._head or head["spec"] != self._head["spec"]:
+                raise Superseded from error
+            await self._write(name, spec, over=await self._get(name))
+
+    def _spec(self, **fields: object) -> Json:
+        return {"runUID": self._run.uid, "format": PAGE_FORMAT, **fields}
+
+    async def _get(self, name: str) -> Json | None:
+        return await patiently(lambda: self._kube.get(PAGES, self._run.namespace, name))
+
+    async def _write(
+        self, name: str, spec: Json, *, over: Json | None = None, labels: dict[str, str] | None = None
+    ) -> Json:
+        if over:
+            return await patiently(lambda: self._kube.replace(PAGES, over | {"spec": spec}))
+        return await patiently(
+            lambda: self._kube.create(PAGES, child_of(self._run, PAGES, name, labels) | {"spec": spec})
+        )
+
+
+def _lines_of(page: Json) -> bytes:
+    if page["spec"]["format"] != PAGE_FORMAT:
+        raise StorageError(f"the page {page['metadata']['name']} has a newer format; upgrade evalrun to read it")
+    return gzip.decompress(b64decode(page["spec"].get("records", "")))
+
+
+async def _shard_lines(kube: Kube, run: RunId, head: Json) -> AsyncIterator[bytes]:
+    for number in range(orjson.loads(head["spec"]["progress"]).get("sealedPages", 0)):
+        name = run.sealed_page(head["spec"]["shard"], number)
+        if (page := await kube.get(PAGES, run.namespace, name)) is None:
+            raise StorageError(f"the page {name} of the run {run.name} has been deleted")
+        for line in _lines_of(page).splitlines():
+            yield line
+    for line in _lines_of(head).splitlines():
+        yield line
+
+
+async def read_lines(kube: Kube, run: RunId, shards: int) -> AsyncIterator[bytes]:
+    """Each stored trial of a run, as the JSON of a `TrialRecord`."""
+    for shard in range(shards):
+        if head := await kube.get(PAGES, run.namespace, run.head_page(shard)):
+            async for line in _shard_lines(kube, run, head):
+                yield line

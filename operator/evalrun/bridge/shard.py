@@ -1,0 +1,123 @@
+"""Runs one shard: sets up, has its trials worked through, and leaves a last word on its head page."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.reasons import Outcome, Reason, RunError
+from evalrun.bridge.accounts import Accounts
+from evalrun.bridge.budget import Budgets
+from evalrun.bridge.crew import Crew
+from evalrun.bridge.journal import Journal
+from evalrun.bridge.kit import Kit, Material, assemble, gather_material
+from evalrun.bridge.site import Site
+from evalrun.bridge.stop import Stop
+from evalrun.bridge.storage import StorageError
+from evalrun.bridge.trials import Trials
+from evalrun.providers.redaction import Redactor
+from evalrun.results.progress import Progress
+from evalrun.results.summary import shard_count
+from evalrun.runners.sandbox import SidecarLost
+
+if TYPE_CHECKING:
+    from evalrun.bridge.billing import Biller
+
+log = logging.getLogger(__name__)
+
+
+async def run_shard(frozen: FrozenRun, site: Site, stop: Stop, redactor: Redactor) -> Progress:
+    """Return the progress as it was last stored: `done`, or `interrupted` if another pod has to go on."""
+    progress, stored = await site.pages.load()
+    if progress.state != "done":
+        progress.take_over()
+        await _Shard(frozen, site, stop, redactor, Journal(frozen, site.shard, progress, site.pages)).run(stored)
+    return progress
+
+
+class _Shard:
+    def __init__(self, frozen: FrozenRun, site: Site, stop: Stop, redactor: Redactor, journal: Journal) -> None:
+        self._frozen, self._site, self._stop, self._redactor, self._journal = frozen, site, stop, redactor, journal
+        self._spec, self._progress = frozen.spec, journal.progress
+        self._biller: Biller | None = None
+        self._finished = False
+        self._suspect = False
+
+    async def run(self, stored: set[int]) -> None:
+        known = self._progress.setup.dataset if self._progress.setup else None
+        async with AsyncExitStack() as stack:
+            async with self._journal.storing(on_error=self._stop.interrupt):
+                try:
+                    material = await self._stop.cut_short(gather_material(self._spec, self._site, known))
+                    if material and self._site.shard >= shard_count(self._spec, material.dataset.cases):
+                        self._progress.state = "done"
+                        return
+                    if material and (kit := await self._stop.cut_short(self._set_up(material, stack))):
+                        await self._work(kit, [index for index in kit.trials if index not in stored], stack)
+                except RunError as error:
+                    self._stop.fail(error)
+                except SidecarLost as error:
+                    self._stop.fail(RunError(Reason.RUNNER_FAILED, f"{error}; raise spec.pod.resources"))
+            self._conclude()
+            await self._journal.finish()
+
+    async def _set_up(self, material: Material, stack: AsyncExitStack) -> Kit:
+        try:
+            await self._journal.attach(self._site.directory())
+        except StorageError as error:
+            message = f"spec.results cannot be written, so check its address and its rights: {error}"
+            raise RunError(Reason.PREFLIGHT_FAILED, message) from error
+        kit = await assemble(self._frozen, self._site, material, self._redactor, stack, self._wait_for_endpoint)
+        before = self._progress.setup
+        if before and before.fingerprints != kit.setup.fingerprints:
+            message = "a skill, judge file or address changed while the run was under way; start a new run"
+            raise RunError(Reason.DATASET_CHANGED, message)
+        await kit.runner.prepare()
+        return kit
+
+    def _wait_for_endpoint(self, why: str) -> None:
+        self._progress.note = why
+        self._journal.touch()
+
+    async def _work(self, kit: Kit, pending: list[int], stack: AsyncExitStack) -> None:
+        log.info("shard %d has %d of its %d trials to run", self._site.shard, len(pending), len(kit.trials))
+        await self._journal.claim(kit.setup)
+        for sidecar in kit.sidecars.values():
+            sidecar.lost.add_done_callback(lambda _: self._stop.interrupt())
+        if self._frozen.plan:
+            from evalrun.bridge.billing import Biller
+
+            self._biller = Biller(self._frozen, kit.roles.skill, self._progress, self._audited)
+            stack.push_async_callback(self._biller.close)
+        budgets = Budgets(self._spec.budget, self._progress.tally, self._site.pages, kit.shards)
+        accounts = Accounts(budgets, self._spec.budget.trial_usd, self._journal, self._biller)
+        sharing = asyncio.create_task(budgets.keep_exchanging())
+        stack.callback(sharing.cancel)
+        await Crew(Trials(self._spec, kit, accounts, self._stop), self._journal, budgets, self._stop).work(pending)
+        await budgets.exchange(force=True)
+
+        self._finished = self._journal.added == len(pending)
+        self._suspect = "agent" in kit.sidecars and kit.sidecars["agent"].lost.done() and not self._stop.from_outside
+        # A cap that the very last trial reached has cost the run nothing, unless it left a verdict open.
+        if (refusal := budgets.refusal) and (refusal.reason != Reason.BUDGET_EXCEEDED or self._journal.left_unscored):
+            self._stop.fail(refusal)
+        if self._biller and self._progress.generations and (self._finished or self._stop.failure):
+            self._progress.state = "settling"
+            self._journal.touch()
+            await self._stop.cut_short(self._biller.settle())
+            self._finished &= not self._progress.generations
+
+    def _audited(self) -> None:
+        self._journal.touch()
+        plan, violation = self._frozen.plan, self._biller and self._biller.violation
+        if violation and plan and plan.spec.routing.policy == "strict":
+            self._stop.fail(RunError(Reason.ROUTING_VIOLATION, violation))
+
+    def _conclude(self) -> None:
+        progress = self._progress
+        progress.set_aside(self._journal.abandon(), suspect=self._suspect)
+        if failure := self._stop.failure:
+            progress.failure = Outcome(reason=failure.reason, message=self._redactor.text(failure.message))
+            log.error("%s: %s", failure.reason, progress.failure.message)
+        progress.state, progress.note = "done" if failure or self._finished else "interrupted", None

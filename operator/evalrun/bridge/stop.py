@@ -1,0 +1,49 @@
+"""Why a shard stops before its last trial, and how urgently."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from evalrun.api.reasons import Reason, RunError
+
+T = TypeVar("T")
+
+
+class Stop:
+    def __init__(self) -> None:
+        self.failure: RunError | None = None
+        self.from_outside = False
+        """The pod is being taken down, which is no trial's fault."""
+        self._urgent = asyncio.Event()
+
+    @property
+    def requested(self) -> bool:
+        """No new trial may start."""
+        return self.failure is not None or self._urgent.is_set()
+
+    def fail(self, error: RunError) -> None:
+        """End the run. When only the money has run out, trials in flight may finish: they are being paid for."""
+        self.failure = self.failure or error
+        if error.reason != Reason.BUDGET_EXCEEDED:
+            self._urgent.set()
+
+    def interrupt(self, *, from_outside: bool = False) -> None:
+        """Hand the shard to another pod."""
+        self.from_outside |= from_outside
+        self._urgent.set()
+
+    async def wait_for(self, work: "asyncio.Future[Any]") -> bool:
+        """Wait until `work` is done or the stop is urgent, and say whether it is done."""
+        urgent = asyncio.ensure_future(self._urgent.wait())
+        await asyncio.wait((work, urgent), return_when=asyncio.FIRST_COMPLETED)
+        urgent.cancel()
+        return work.done()
+
+    async def cut_short(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """The result of `work`, or None if an urgent stop cancelled it."""
+        task = asyncio.ensure_future(work)
+        if await self.wait_for(task):
+            return task.result()
+        task.cancel()
+        await asyncio.wait((task,))
+        return None

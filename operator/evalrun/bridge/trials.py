@@ -1,0 +1,187 @@
+"""One trial, from a case to its record."""
+
+import asyncio
+import logging
+import os
+import random
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalrun.api.case import Trial
+from evalrun.api.charges import Charge
+from evalrun.api.reasons import Fault
+from evalrun.api.spec import RunSpec
+from evalrun.bridge.accounts import Accounts, TrialAccount
+from evalrun.bridge.kit import Kit
+from evalrun.bridge.stop import Stop
+from evalrun.judges.base import Evidence
+from evalrun.judges.panel import JudgingStopped
+from evalrun.results.records import AgentResult, TrialRecord, Verdict, to_bytes
+from evalrun.runners import files
+from evalrun.runners.base import Attempt, Workspace
+from evalrun.runners.outputs import collect, snapshot
+from evalrun.runners.sandbox import SidecarLost
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_SECONDS = 30
+
+
+@dataclass
+class Trials:
+    spec: RunSpec
+    kit: Kit
+    accounts: Accounts
+    stop: Stop
+    with_agent: set[int] = field(default_factory=set)
+    """Trials whose agent has not finished. The others have something to lose."""
+    _crowded: bool = False
+    """The agent's sidecar died under several trials, so none of them can be blamed."""
+
+    def at(self, index: int) -> Trial:
+        case, repeat = divmod(index, self.spec.execution.repeats)
+        return Trial(index, self.kit.cases[case], repeat + 1)
+
+    async def run(self, trial: Trial, attempts: int) -> TrialRecord:
+        """`attempts` is how many were lost with earlier pods."""
+        record = _blank(trial, attempts)
+        earlier = self.kit.reuse and await self.kit.reuse.record(trial)
+        if earlier and earlier.result:
+            await self._reuse(trial, record, earlier, earlier.result)
+            return record
+        account = self.accounts.for_agent(trial.index)
+        record.agent_charges = account.charges
+        attempt = 0
+        while True:
+            attempt += 1
+            record.attempts += 1
+            try:
+                async with self._workspace(trial) as workspace:
+                    result = await self._result(Attempt(trial, account, workspace), account)
+                    record.attempts += result.retries
+                    await self._judge(trial, record, result, workspace)
+                    return record
+            except (Fault, OSError) as fault:
+                if record.verdicts:
+                    log.warning("a workspace could not be removed: %s", fault)
+                    return record
+                if record.result or getattr(fault, "final", False) or attempt == self.spec.execution.max_attempts:
+                    return self._leave_unscored(record, str(fault))
+                await asyncio.sleep(min(2 ** (attempt - 2), _LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1))
+
+    def unscored(self, trial: Trial, attempts: int, why: str) -> TrialRecord:
+        return self._leave_unscored(_blank(trial, attempts), why)
+
+    def _leave_unscored(self, record: TrialRecord, why: str) -> TrialRecord:
+        record.error = self.kit.redactor.text(why)
+        record.verdicts = {judge.name: Verdict(error="the agent has no result") for judge in self.spec.judges}
+        return record
+
+    @asynccontextmanager
+    async def _workspace(self, trial: Trial, *, needed: bool = True) -> AsyncIterator[Workspace | None]:
+        if not needed or (agent := self.kit.sidecars.get("agent")) is None:
+            yield None
+            return
+        # Landlock does not govern chmod, so one trial must not be able to guess another's path.
+        workspace, stager = Workspace(agent.root / os.urandom(8).hex()), self.kit.stager
+        try:
+            workspace.root.mkdir()
+            if stager.heavy:
+                await asyncio.to_thread(stager.stage, trial.case, workspace.path)
+            else:
+                stager.stage(trial.case, workspace.path)
+            yield workspace
+        finally:
+            await files.discard(workspace.root)
+
+    async def _result(self, attempt: Attempt, account: TrialAccount) -> AgentResult:
+        booked = len(account.charges)
+        self.with_agent.add(attempt.trial.index)
+        try:
+            result = await self.kit.runner.run(attempt)
+        except (asyncio.CancelledError, SidecarLost) as error:
+            if len(account.charges) == booked:
+                account.book(Charge(model=self.kit.roles.skill.model, lost=True))
+            self._crowded |= len(self.with_agent) > 1
+            if not isinstance(error, SidecarLost) or self._crowded or self.stop.from_outside or not attempt.workspace:
+                raise
+            result = _as_it_stands(attempt.workspace, self.spec, f"{error}, while this trial ran alone")
+        finally:
+            self.with_agent.discard(attempt.trial.index)
+        if result.failure and account.side.spent:
+            raise Fault("the run's budget was spent before the agent had finished", final=True)
+        return self.kit.redactor.model(result)
+
+    async def _reuse(self, trial: Trial, record: TrialRecord, earlier: TrialRecord, result: AgentResult) -> None:
+        assert self.kit.reuse
+        names = {judge.fingerprint: judge.name for judge in self.kit.reuse.run.status.judges or ()}
+        for name, fingerprint in self.kit.setup.fingerprints.judges.items():
+            verdict = earlier.verdicts.get(names.get(fingerprint, ""))
+            if verdict and not verdict.unscored:
+                record.verdicts[name] = verdict.model_copy(update={"reused": True})
+        paid = [
+            result.cost_usd,
+            *(
+                record.verdicts[j.name].cost_usd
+                for j in self.spec.judges
+                if j.calls_model and j.name in record.verdicts
+            ),
+        ]
+        record.attempts, record.reused = 1, True
+        record.reused_usd = None if None in paid else sum(filter(None, paid))
+        open_judges = (judge for judge in self.spec.judges if judge.name not in record.verdicts)
+        needed = "grader" in self.kit.sidecars or any(judge.kind == "command" for judge in open_judges)
+        async with self._workspace(trial, needed=needed) as workspace:
+            if workspace:
+                await asyncio.to_thread(_restore, workspace.path, result)
+            await self._judge(trial, record, result, workspace)
+
+    async def _judge(self, trial: Trial, record: TrialRecord, result: AgentResult, workspace: Workspace | None) -> None:
+        record.result = result
+        record.agent_failure, record.duration_seconds = result.failure, result.duration_seconds
+        baseline = self.kit.baseline and await self.kit.baseline.record(trial, any_repeat=True)
+        accounts: dict[str, TrialAccount] = {}
+
+        def account_of(name: str) -> TrialAccount:
+            if name not in accounts:
+                accounts[name] = self.accounts.for_judge()
+            return accounts[name]
+
+        evidence = Evidence(trial, result, workspace.path if workspace else None, baseline.result if baseline else None)
+        try:
+            verdicts = await self.kit.panel.judge(evidence, account_of, skip=record.verdicts.keys())
+        except JudgingStopped as stopped:
+            verdicts = stopped.verdicts
+            self.stop.fail(stopped)
+        for name, verdict in verdicts.items():
+            if name in self.kit.roles.judges:
+                verdict.cost_usd = accounts[name].usd if name in accounts else 0
+        record.judge_charges = {name: account.charges for name, account in accounts.items() if account.charges}
+        verdicts |= record.verdicts
+        record.verdicts = {judge.name: verdicts[judge.name] for judge in self.spec.judges}
+
+
+def _blank(trial: Trial, attempts: int) -> TrialRecord:
+    case = trial.case
+    return TrialRecord(index=trial.index, case=case.id, repeat=trial.repeat, input=case.input, attempts=attempts)
+
+
+def _as_it_stands(workspace: Workspace, spec: RunSpec, failure: str) -> AgentResult:
+    """The result of an agent that took its sidecar down with it."""
+    result = AgentResult(exit_code=-signal.SIGKILL, failure=failure)
+    with suppress(files.LimitExceeded):
+        outputs = [output.path for output in spec.outputs]
+        result.files, _, _ = collect(workspace.path, outputs, snapshot(workspace.path))
+    return result
+
+
+def _restore(workspace: Path, result: AgentResult) -> None:
+    """Bring a freshly staged workspace to where the agent left it."""
+    for name in result.deleted_files:
+        files.remove_file(workspace, name)
+    files.write_files(
+        workspace, {name: to_bytes(data) for name, data in (result.modified_files | result.files).items()}
+    )

@@ -1,0 +1,62 @@
+"""The commands, and the one place where an error becomes a message and an exit code."""
+
+from typing import Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from evalrun.cli.exits import OTHER_END, exit_code
+from evalrun.cli.import_command import import_eval
+from evalrun.cli.operator import operator
+from evalrun.cli.run import run
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (typer.Exit, typer.Abort):
+            raise
+        except Exception as error:
+            _explain(error)
+
+
+def _explain(error: Exception) -> NoReturn:
+    from rich.console import Console
+
+    from evalrun.api.reasons import RunError
+    from evalrun.bridge.storage import StorageError
+    from evalrun.cli.display import plain
+    from evalrun.kube.errors import ApiError
+
+    if not isinstance(error, RunError | ApiError | StorageError):
+        raise error
+    Console(stderr=True).print(plain("error: ", "bold red") + plain(str(error)), soft_wrap=True)
+    raise typer.Exit(exit_code(error.reason) if isinstance(error, RunError) else OTHER_END)
+
+
+def crds() -> None:
+    """Print the CustomResourceDefinitions."""
+    from evalrun.api.crds import as_yaml, definitions
+
+    typer.echo(as_yaml(definitions()), nl=False)
+
+
+def bridge() -> None:
+    """Run one shard of a run. The operator starts this in each pod."""
+    from evalrun.bridge.pod import main
+
+    raise typer.Exit(main())
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Run LLM and agent evals, on Kubernetes or on this machine, and read their results.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command("import")(import_eval)
+for command in (operator, bridge, crds):
+    app.command(rich_help_panel="In the cluster")(command)

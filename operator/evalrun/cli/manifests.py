@@ -1,0 +1,123 @@
+"""Reads a manifest as `kubectl apply` would, and refuses what the API server would refuse."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from evalrun.api.base import API_VERSION, Json, Model, Name
+from evalrun.api.plan import PlanSpec
+from evalrun.api.reasons import Reason, RunError
+from evalrun.api.rules import explain, violations
+from evalrun.api.spec import RunSpec
+from evalrun.cli.importer.convert import Options, convert, looks_like_eval_yaml
+from evalrun.datasets.files import BadContent, blaming, open_text
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    namespace: str | None
+    spec: RunSpec
+    plan: PlanSpec | None
+    """The plan that `planRef` names, if it is in the same file."""
+    root: Path
+    """The folder that stands for the source."""
+    left_out: list[str]
+    """What an eval.yaml had that makes no difference to a score."""
+
+
+class _Loader(yaml.CSafeLoader):
+    """Like kubectl, it keeps a date as text and refuses a key that is given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise BadContent(f"the key {key.value!r} is given twice; keep one", key.start_mark.line + 1)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# An eval.yaml may have it, and is read again by the importer.
+_Loader.add_constructor("!replace", lambda *_: None)
+
+
+def _without_nulls(value: Any, *, free_form: bool = False) -> Any:
+    """To Kubernetes, a field with no value is absent."""
+    if isinstance(value, list):
+        return [_without_nulls(item, free_form=free_form) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        str(key): _without_nulls(item, free_form=free_form or key in ("annotations", "arguments", "settings"))
+        for key, item in value.items()
+        if free_form or item is not None
+    }
+
+
+def _documents(path: Path) -> list[Any]:
+    with open_text(path) as file:
+        try:
+            return [document for document in yaml.load_all(file.read(), _Loader) if document is not None]
+        except yaml.YAMLError as error:
+            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+            fix = "indent with spaces, and put quotes around a value that holds ': ' or starts with a symbol"
+            raise BadContent(f"this is not YAML ({problem}); {fix}", mark and mark.line + 1) from None
+
+
+def _spec(model: type[M], document: Json) -> M:
+    if document.get("apiVersion") != API_VERSION:
+        raise BadContent(f"the {document['kind']} needs apiVersion: {API_VERSION}")
+    if strays := document.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
+        raise BadContent(f"unknown field {min(map(str, strays))}; if it belongs to the spec, indent it under `spec`")
+    try:
+        spec = model.model_validate(_without_nulls(document.get("spec") or {}), by_name=False)
+    except ValidationError as error:
+        raise BadContent("; ".join(explain(error))) from None
+    if problems := list(violations(spec, in_cluster=False)):
+        raise BadContent("; ".join(problems))
+    return spec
+
+
+def _metadata(document: Json) -> Json:
+    return document["metadata"] if isinstance(document.get("metadata"), dict) else {}
+
+
+def _name(run: Json) -> str:
+    name = _metadata(run).get("name") or str(_metadata(run).get("generateName", "")).rstrip("-")
+    try:
+        return str(TypeAdapter(Name).validate_python(name))
+    except ValidationError:
+        raise BadContent("metadata.name is needed, in lower-case letters, digits, - and .") from None
+
+
+def load(path: Path, source: Path | None = None) -> Manifest:
+    """Read a file that holds one EvalRun, or an eval.yaml. Objects of other kinds are passed over."""
+    if not path.is_file():
+        raise RunError(Reason.INVALID_SPEC, f"{path} is not a file")
+    root, left_out = source or path.parent, []
+    with blaming(path, Reason.INVALID_SPEC):
+        documents = _documents(path)
+        if len(documents) == 1 and looks_like_eval_yaml(documents[0]):
+            imported = convert(path, Options(local=True, source=source))
+            documents, root, left_out = [imported.run, imported.plan], imported.root, imported.left_out
+        objects = [document for document in documents if isinstance(document, dict)]
+        runs = [document for document in objects if document.get("kind") == "EvalRun"]
+        if len(runs) != 1:
+            raise BadContent(f"it must hold one object with kind: EvalRun, and holds {len(runs)}")
+        spec = _spec(RunSpec, runs[0])
+        plans = (
+            _spec(PlanSpec, document)
+            for document in objects
+            if document.get("kind") == "ProviderPlan" and spec.plan_ref
+            if _metadata(document).get("name") == spec.plan_ref.name
+        )
+        return Manifest(
+            _name(runs[0]), _metadata(runs[0]).get("namespace"), spec, next(plans, None), root.resolve(), left_out
+        )

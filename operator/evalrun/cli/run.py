@@ -1,0 +1,49 @@
+"""`evalrun run`: the command line of a run with no cluster."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="An EvalRun manifest, or an eval.yaml.")],
+    source: Annotated[Path | None, typer.Option(help="The source, in place of the file's folder.")] = None,
+    results: Annotated[Path, typer.Option(help="The folder that gets the run directory.")] = Path("evalrun-results"),
+    baseline: Annotated[Path | None, typer.Option(help="The run directory of the baseline.")] = None,
+    reuse: Annotated[Path | None, typer.Option(help="A run directory whose results are not paid for again.")] = None,
+    unsandboxed: Annotated[
+        bool, typer.Option("--unsandboxed", help="Let claude-code or codex run on this machine, as you.")
+    ] = False,
+    output: Annotated[Output, typer.Option("--output", "-o", help="json prints the status.")] = Output.TABLE,
+) -> None:
+    """Run an eval on this machine, with keys from the environment.
+
+    Exits 0 if it passed, 1 if a gate failed, 2 for invalid input, and 3 for any other end.
+    """
+    import asyncio
+
+    from rich.console import Console
+
+    from evalrun.cli import display, local_run, manifests
+    from evalrun.cli.exits import exit_code
+
+    errors = Console(stderr=True)
+    manifest = manifests.load(file, source)
+    for note in manifest.left_out:
+        errors.print(display.plain(f"left out: {note}", "dim"), soft_wrap=True)
+    request = local_run.Request(manifest, file, results, {"baseline": baseline, "reuse": reuse}, unsandboxed)
+    with display.live_progress(errors, manifest.spec.budget) as show:
+        status = asyncio.run(local_run.execute(request, show))
+    if output is Output.JSON:
+        typer.echo(status.model_dump_json(exclude_none=True, indent=2))
+    else:
+        Console().print(display.summary(manifest.name, status, manifest.spec))
+    assert status.ready
+    raise typer.Exit(exit_code(status.ready.reason))
