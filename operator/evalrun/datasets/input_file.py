@@ -16,16 +16,17 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 def render(fields: Mapping[str, Any]) -> bytes:
     """One field a line, with JSON for its value. PyYAML's writer would take longer than the rest of a trial."""
     text = "".join(
-        f"{name if _PLAIN_KEY.fullmatch(name) else _value(name)}: {_value(value)}\n" for name, value in fields.items()
+        f"{name if _PLAIN_KEY.fullmatch(name) else flow(name)}: {flow(value)}\n" for name, value in fields.items()
     )
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text or "{}\n").encode()
 
 
-def _value(value: Any) -> str:
+def flow(value: Any) -> str:
+    """A value on one line, as both YAML and JSON write it."""
     if isinstance(value, Literal):
         return str(value)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_value(name)}: {_value(item)}" for name, item in value.items()) + "}"
+        return "{" + ", ".join(f"{flow(name)}: {flow(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
+        return "[" + ", ".join(map(flow, value)) + "]"
     return orjson.dumps(value).decode()

@@ -18,7 +18,6 @@ from evalrun.datasets.withheld import Withheld
 DEFAULT_INCLUDE = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
 _ROW_INPUT = "input.yaml"
 _REFERENCE = re.compile(r"(reference|expected|gold|golden|solution)s?\b|(reference|expected|gold)_", re.IGNORECASE)
-_INSTRUCTIONS = ("SKILL.md", "CLAUDE.md", "AGENTS.md")
 _LIGHT_FILES, _LIGHT_BYTES = 16, MIB
 
 
@@ -72,6 +71,15 @@ class Stager:
         into.mkdir(parents=True, exist_ok=True)
         copy_entries(self._shared.values(), into)
 
+    def copy_other_files(self, case: Case, into: Path) -> None:
+        """Copy what the agent did not get of a case's folder into an empty folder, for a judge. A row has none."""
+        into.mkdir(parents=True, exist_ok=True)
+        if case.folder is not None and self._root is not None:
+            given = self._case_files(case, case.folder)
+            with blaming(f"case {case.id}"):
+                others = [entry for entry in walk(self._root, case.folder) if entry.name not in given]
+                copy_entries(with_parents(others).values(), into)
+
     def _plan(self, root: Path) -> None:
         spec = self._spec
         include = [name for name in DEFAULT_INCLUDE if find(root, name)] if spec.source.include is None else None
@@ -96,19 +104,9 @@ class Stager:
         self._shared = with_parents([*plugins, *(included if spec.hooks.before_all else ())])
 
     def _candidates(self, root: Path, field: str, name: str) -> list[Entry]:
-        context = {os.path.realpath(root / path): path for judge in self._spec.judges for path in judge.context}
-
-        def keep(entry: Entry) -> bool:
-            if entry.real in context and entry.real.endswith(_INSTRUCTIONS):
-                raise BadContent(
-                    f"{context[entry.real]} is a judge's context, so the agent would have to run without it; "
-                    "give the judge a copy of its own"
-                )
-            return not self._withheld.hides(entry.real, asked_for=real)
-
         with blaming(f"{field} {name}", Reason.INVALID_SPEC):
             real = str(require(root, name))
-            return walk(root, root, name, keep)
+            return walk(root, root, name, lambda entry: not self._withheld.hides(entry.real, asked_for=real))
 
     def _case_files(self, case: Case, folder: Path) -> dict[str, Entry]:
         assert self._root is not None
@@ -136,15 +134,6 @@ def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:
     """The entries of a plan that do not collide with what is there already."""
     blocked = tuple(f"{name}/" for name, entry in taken.items() if entry.size is not None and name in plan)
     return [entry for name, entry in plan.items() if name not in taken and not name.startswith(blocked)]
-
-
-def copy_case_files(case: Case, into: Path) -> None:
-    """Copy every file of a case's folder into an empty folder, for a judge. A row has none."""
-    into.mkdir(parents=True, exist_ok=True)
-    if case.folder is not None:
-        with blaming(f"case {case.id}"):
-            # Loading the case has shown that its links stay inside the source.
-            copy_entries(with_parents(walk(Path(case.folder.anchor), case.folder)).values(), into)
 
 
 def copy_source(root: Path, into: Path) -> None:

@@ -21,6 +21,8 @@ _EVAL_KEY = re.compile(
     rb"""^(?:\xef\xbb\xbf)?["']?(judges|dataset|execution|extends|thresholds)["']?\s*:""", re.MULTILINE
 )
 _LARGEST_DEFINITION = 8 * MIB
+_UNDER_TEST = ("SKILL.md", "CLAUDE.md", "AGENTS.md")
+"""A judge may be shown the agent's own instructions as context. Without them, there would be nothing to test."""
 
 
 def is_definition(path: str) -> bool:
@@ -113,7 +115,7 @@ class Withheld:
             for base in (folder for folder in path.parents if folder.is_relative_to(self._root)):
                 if isinstance(dataset, str) and (real := self._beside(base, dataset, path)):
                     self._add_dataset(real)
-                names = (name for name in _judge_files(body.get("judges"), context=False))
+                names = _judge_files(body.get("judges"))
                 self._paths.update(real for name in names if (real := self._beside(base, name, path)))
 
     def _beside(self, base: Path, name: str, definition: Path) -> str | None:
@@ -137,12 +139,13 @@ def _documents(path: Path) -> list[dict[str, Any]]:
         return []
 
 
-def _judge_files(judges: Any, *, context: bool = True) -> Iterator[str]:
-    """Another eval's `context` is not withheld: it is often the very skill that is under test here."""
+def _judge_files(judges: Any) -> Iterator[str]:
     for judge in judges if isinstance(judges, list) else ():
         if not isinstance(judge, dict):
             continue
-        names = [judge.get("promptFile"), judge.get("prompt_file"), *(judge.get("context", ()) if context else ())]
+        names = [judge.get("promptFile"), judge.get("prompt_file")]
+        if isinstance(context := judge.get("context"), list):
+            names += [name for name in context if not str(name).endswith(_UNDER_TEST)]
         if isinstance(module := judge.get("module"), str):
             names += [module.replace(".", "/") + ending for ending in (".py", "")]
         yield from (name for name in names if isinstance(name, str) and name)

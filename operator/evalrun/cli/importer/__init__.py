@@ -1,0 +1,1 @@
+"""Turns an eval.yaml of agent-eval-harness into an EvalRun."""
