@@ -64,7 +64,11 @@ def test_the_authors_own_text_and_numbers_are_not_fenced():
         "{% set tone = arguments.tone %}{{ tone }} {{ annotations.answer }}"
         "{% for point in annotations.points %} {{ loop.index }}.{{ point }}{% endfor %} {{ conversation | length > 0 }}"
     )
-    assert prompt(text).render(CASE, RESULT) == "strict Because 1.p1 2.p2 True"
+    assert prompt(text).render(CASE, RESULT) == "strict Because 1.p1 2.p2 true"
+
+
+def test_annotations_print_whole_as_a_list():
+    assert prompt("{{ annotations }}").render(CASE, RESULT).startswith("- **answer**: Because\n- **points**: ")
 
 
 @pytest.mark.parametrize("text", ["Good?", "{{ annotations }}", "{{ outputs.annotations.answer }} {{ inputs }}"])

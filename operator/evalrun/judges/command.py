@@ -76,7 +76,7 @@ class CommandScorer:
             self._redactor.bytes(stream).decode(errors="replace").strip() for stream in (ended.stderr, ended.stdout)
         )
         tail = "\n".join(_tail(text) for text in streams if text)
-        if ended.start_errno is not None:
+        if not ended.started:
             raise Fault(f"the command could not start: {tail}", final=True)
         if ended.timed_out:
             return Verdict(value=False, rationale=f"timed out after {self._seconds} s: {tail}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 
 from evalrun.judges.fence import fence
-from evalrun.runners.templates import jinja_environment
+from evalrun.runners.templates import as_text, jinja_environment
 
 _AUTHORS_OWN = frozenset({"annotations", "annotations_text", "arguments"})
 _REFERENCE_KEY = re.compile(r"annotations|annotation_.+_content|inputs?|case_id|prompt")
@@ -22,7 +22,7 @@ class JudgeTemplate:
 
     def __init__(self, text: str) -> None:
         # What one case or one result lacks is false and empty, so that a failed agent is judged as it stands.
-        environment = jinja_environment().overlay(undefined=Undefined)
+        environment = jinja_environment().overlay(undefined=Undefined, finalize=_as_typed)
         environment.filters = {**environment.filters, "tojson": _to_json, _FENCE: _fence_value}
         tree = environment.parse(text)
         for node in tree.find_all((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
@@ -44,6 +44,10 @@ class JudgeTemplate:
 
     def generate(self, variables: Mapping[str, object]) -> Iterator[str]:
         return self._template.generate(variables)
+
+
+def _as_typed(value: object) -> object:
+    return as_text(value) if isinstance(value, bool) else value
 
 
 def _to_json(value: object, indent: int = 2) -> str:
