@@ -46,40 +46,31 @@ class Clients:
         failures = used = 0
         while True:
             await _wait_for(pace)
-            rung = self._rungs.get(route) or first_rung(route)
             began = time.monotonic()
-            outcome = await self._attempt(route, request, rung, account, pace)
+            outcome = await self._climb_down(route, request, account, pace)
             now = time.monotonic()
             if isinstance(outcome, Reply):
                 pace.answered(now)
-                self._proven.add(route)
+                outcome.retries = failures
                 return outcome
-            if request.verdict_schema and (lower := rung_below(rung, outcome)):
-                self._rungs[route] = max(lower, self._rungs.get(route, lower))
-                continue
-            if outcome.kind is Kind.BAD_REQUEST and route in self._proven:
-                # The model and options have worked, so this is about one request, or will pass.
-                outcome = replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
             if not outcome.retryable:
                 raise outcome.error(route)
-            failures += 1
             limited = outcome.kind is Kind.RATE_LIMIT
             pace.failed(now)
             if limited or pace.troubled:
                 pace.pause(began, now, outcome.retry_after, random.random())
+            failures += 1
             used += not (limited and pace.is_serving(began, now))
             if used >= self._max_attempts:
                 pace.gave_up()
-                raise (
-                    self._outage(route, outcome)
-                    if pace.is_down(now, self._outage_seconds)
-                    else outcome.error(route, final=True)
-                )
-            asked = outcome.retry_after
-            # A wait that was asked for is enough, until it has failed to help more often than there are attempts.
-            if asked is None or failures > self._max_attempts:
-                asked = max(asked or 0, backoff(failures, random.random()))
-            await asyncio.sleep(asked)
+                if pace.is_down(now, self._outage_seconds):
+                    raise self._outage(route, outcome)
+                raise outcome.error(route, final=True)
+            wait = outcome.retry_after
+            # The wait that was asked for is enough, until it has failed to help more often than there are attempts.
+            if wait is None or failures > self._max_attempts:
+                wait = max(wait or 0, backoff(failures, random.random()))
+            await asyncio.sleep(wait)
 
     async def wait_until_answers(self, url: str, on_waiting: Callable[[str], object]) -> None:
         """Return once a server at this address is ready. `on_waiting` gets each new reason why it is not."""
@@ -93,9 +84,23 @@ class Clients:
     async def close(self) -> None:
         await self._sdks.close()
 
-    async def _attempt(
-        self, route: Route, request: Request, rung: Rung, account: Account, pace: Pace
-    ) -> Reply | Failure:
+    async def _climb_down(self, route: Route, request: Request, account: Account, pace: Pace) -> Reply | Failure:
+        """One attempt. A way to ask for a verdict that the provider lacks gives way to the next, for good."""
+        while True:
+            rung = self._rungs.get(route) or first_rung(route)
+            outcome = await self._send(route, request, rung, account, pace)
+            if isinstance(outcome, Reply):
+                self._proven.add(route)
+                return outcome
+            if request.verdict_schema and (lower := rung_below(rung, outcome)):
+                self._rungs[route] = max(lower, self._rungs.get(route, lower))
+            elif outcome.kind is Kind.BAD_REQUEST and route in self._proven:
+                # The model and options have worked, so this is about one request, or will pass.
+                return replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
+            else:
+                return outcome
+
+    async def _send(self, route: Route, request: Request, rung: Rung, account: Account, pace: Pace) -> Reply | Failure:
         post = await self._sdks.poster(route)
         body = request_body(route, request, rung)
         pace.in_flight[attempt := object()] = time.monotonic()
@@ -141,12 +146,6 @@ class Clients:
             account.look_up(charge.request_id, route.model)
             return
         account.book(charge)
-        if charge.usd is None and account.allowance is not None:
-            raise RunError(
-                Reason.INVALID_SPEC,
-                f"{route.role}: the budget cannot be held, as {route.host} answered for {route.model} with nothing "
-                "to price; have it report usage and add the model to prices, or remove the cap",
-            )
 
     def _book_failure(self, route: Route, response: Response, failure: Failure, account: Account) -> None:
         charge = self._charge(route, response)
@@ -166,7 +165,7 @@ class Clients:
 
 
 async def _wait_for(pace: Pace) -> None:
-    while (left := pace.resume_at - time.monotonic()) > 0:
+    while (left := pace.resume_at - time.monotonic()) > 0:  # noqa: ASYNC110 (the pause can grow meanwhile)
         await asyncio.sleep(left * random.uniform(1, 1.1))  # Spread out, so that they do not all return at once.
 
 

@@ -178,14 +178,12 @@ class Seeker:
             given_for = variables.shared.get(address_name)
             if given_for and host_of(given_for.value) != host_of(url):
                 return url, Credential()
-        elif variables.for_judge and address and not address.own:
-            # A key from the provider itself was hardly meant for the server of the model under test.
-            if _ISSUED_BY_PROVIDER.fullmatch(entry.value) and host_of(url) != host_of(default_url):
-                raise RunError(
-                    Reason.INVALID_SPEC,
-                    f"would send its own key to {host_of(url)}, the shared address in {address.source}; say where "
-                    f"that key belongs, with endpoints.judge or {JUDGE_PREFIX}{address_name}",
-                )
+        elif variables.for_judge and address and not address.own and _is_misplaced(entry.value, url, default_url):
+            raise RunError(
+                Reason.INVALID_SPEC,
+                f"would send its own key to {host_of(url)}, the shared address in {address.source}; say where "
+                f"that key belongs, with endpoints.judge or {JUDGE_PREFIX}{address_name}",
+            )
         return url, _credential(keys.get(self.api_key_env or name or "", "key"), entry)
 
     def _chosen_key(self) -> Entry | None:
@@ -222,6 +220,11 @@ class Seeker:
         """With cloud authentication skipped, a gateway takes this token, if any."""
         entry = self.variables.get("ANTHROPIC_AUTH_TOKEN")
         return _credential("token", entry) if entry else Credential()
+
+
+def _is_misplaced(key: str, url: str, provider_url: str) -> bool:
+    """A key that Anthropic or OpenAI issued was hardly meant for the server of the model under test."""
+    return bool(_ISSUED_BY_PROVIDER.fullmatch(key)) and host_of(url) != host_of(provider_url)
 
 
 def _credential(kind: _Kind, entry: Entry) -> Credential:

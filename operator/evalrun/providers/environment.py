@@ -69,6 +69,11 @@ CODEX_ALLOWLIST = _PROCESS | {"OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PR
 ALLOWLISTS = {"claude-code": CLAUDE_CODE_ALLOWLIST, "codex": CODEX_ALLOWLIST}
 
 
+def trimmed(value: str) -> str:
+    """Without the newline or byte order mark that a file gave it."""
+    return value.strip("\ufeff \t\r\n")
+
+
 def bridge_environment(shared: Mapping[str, str], judge: Mapping[str, str]) -> dict[str, str]:
     """The variables that the bridge gets from the entries of `secretRef` and `judgeSecretRef`."""
     own = {JUDGE_PREFIX + name: value for name, value in judge.items()}
@@ -82,13 +87,11 @@ def agent_masks(spec: RunSpec, plan: FrozenPlan | None, secret_names: Collection
     They hold for entries that are added later, too. None is a name that `execution.env` sets.
     """
     runner = spec.runner
-    used = frozenset() if plan else {"claude-code": CLAUDE_KEYS, "codex": CODEX_KEYS}.get(runner.type, frozenset())
-    judges_own = {judge.api_key_env for judge in spec.judges if judge.api_key_env}
-    if runner.type == "cli" and not plan:
-        # Where the judge has the name under its prefix, the plain entry is the agent's.
-        masks = {name for name in judges_own if JUDGE_PREFIX + name not in secret_names}
-    else:
-        masks = {*judges_own, *PROVIDER_KEYS} - used
+    masks = {judge.api_key_env for judge in spec.judges if judge.api_key_env}
+    if plan:
+        masks |= PROVIDER_KEYS
+    elif runner.type != "cli":
+        masks = (masks | PROVIDER_KEYS) - (CODEX_KEYS if runner.type == "codex" else CLAUDE_KEYS)
     if runner.api_key_env:
         masks = masks | {runner.api_key_env} if plan else masks - {runner.api_key_env}
     masks |= {MANAGEMENT_KEY, *(name for name in secret_names if name.startswith(JUDGE_PREFIX))}

@@ -80,9 +80,8 @@ def cap_problems(spec: RunSpec, routes: list[Route]) -> list[str]:
     agent_cap = "runUSD" if budget.run_usd else "trialUSD" if budget.trial_usd else None
     problems = []
     for route in routes:
-        is_judge = route.role.startswith("judge/")
-        cap = ("judgeUSD" if budget.judge_usd else None) if is_judge else agent_cap
-        if cap and not pricer.can_price(route, metered=not is_judge and spec.runner.transport == "metered"):
+        cap = ("judgeUSD" if budget.judge_usd else None) if route.is_judge else agent_cap
+        if cap and not pricer.can_price(route, metered=not route.is_judge and spec.runner.transport == "metered"):
             estimate = ", or set budget.allowEstimate: true" if _in_table(route.model) else ""
             problems.append(f"budget.{cap} cannot be held, as nothing prices {route.model}; add it to prices{estimate}")
     return list(dict.fromkeys(problems))

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from evalrun.api.layout import REDACT_PREFIX
 from evalrun.api.spec import RunSpec
-from evalrun.providers.environment import JUDGE_PREFIX
+from evalrun.providers.environment import JUDGE_PREFIX, trimmed
 
 MARK = "[REDACTED]"
 MIN_LENGTH = 8
@@ -31,7 +31,7 @@ class Redactor:
     """Finds each secret as it is, JSON-escaped, URL-encoded and in base64. Clean input comes back uncopied."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets for form in _forms(secret.strip())}
+        forms = {form for secret in secrets for form in _forms(trimmed(secret))}
         self._texts = sorted(forms, key=len, reverse=True)
         self._blobs = [form.encode(errors="surrogateescape") for form in self._texts]
 

@@ -78,7 +78,7 @@ def resolve(
         subagent=found.routes.get("subagent") or replace(skill, role="subagent"),
         hook=found.routes.get("hook") or _helper(skill, "hook", _hook_model(spec, plan, skill), plan),
         judges={judge.name: found.routes[f"judge/{judge.name}"] for judge in spec.judges if judge.calls_model},
-        agent=tuple(route for role, route in found.routes.items() if not role.startswith("judge/")),
+        agent=tuple(route for route in found.routes.values() if not route.is_judge),
     )
 
 

@@ -67,6 +67,10 @@ class Route:
         return self.program is not None
 
     @property
+    def is_judge(self) -> bool:
+        return self.role.startswith("judge/")
+
+    @property
     def key(self) -> str:
         return self.credential.secret
 

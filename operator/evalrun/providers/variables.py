@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from evalrun.api.layout import REDACT_PREFIX
 from evalrun.api.reasons import Reason, RunError
 from evalrun.api.spec import RunSpec
-from evalrun.providers.environment import JUDGE_PREFIX, SHARED_MARK
+from evalrun.providers.environment import JUDGE_PREFIX, SHARED_MARK, agent_masks, trimmed
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +45,7 @@ class Variables:
 
     def where_to_put(self, name: str) -> str:
         """How a user supplies this variable."""
-        if name.startswith(JUDGE_PREFIX):
-            name = name.removeprefix(JUDGE_PREFIX)
+        name = name.removeprefix(JUDGE_PREFIX)
         if self.local:
             return f"set {JUDGE_PREFIX}{name} or {name}" if self.for_judge else f"set {name}"
         shared = f"put {name} in the Secret of credentials.secretRef"
@@ -69,7 +68,7 @@ def judge_variables(spec: RunSpec, env: Mapping[str, str], *, local: bool) -> Va
     own = {}
     # An entry of the judges' Secret that has the prefix already arrives with it doubled. The plain entry wins.
     for name in sorted((name for name in env if name.startswith(JUDGE_PREFIX)), key=len, reverse=True):
-        if value := env[name].strip():
+        if value := trimmed(env[name]):
             entry = name.removeprefix(JUDGE_PREFIX)
             apart = secret and SHARED_MARK + name not in env
             source = f"{secret.name}/{entry}" if secret and apart else _shared_source(spec, name, local)
@@ -81,11 +80,14 @@ def skill_variables(spec: RunSpec, env: Mapping[str, str], *, local: bool) -> Va
     """The shared Secret, with `execution.env` on top, as on the agent's container."""
     layer = _shared_layer(spec, env, local)
     if spec.runner.transport == "direct":
+        if spec.runner.type == "cli":
+            for name in agent_masks(spec, None, ()):
+                layer.pop(name, None)
         for variable in spec.execution.env:
             name, reference = variable.name, variable.secret_key_ref
             if reference and not local:
-                layer[name] = Entry(env.get(REDACT_PREFIX + name, "").strip(), f"{reference.name}/{reference.key}")
-            elif value := (variable.value or "").strip():
+                layer[name] = Entry(trimmed(env.get(REDACT_PREFIX + name, "")), f"{reference.name}/{reference.key}")
+            elif value := trimmed(variable.value or ""):
                 layer[name] = Entry(value, f"execution.env/{name}")
             elif not reference:
                 layer.pop(name, None)
@@ -94,9 +96,9 @@ def skill_variables(spec: RunSpec, env: Mapping[str, str], *, local: bool) -> Va
 
 def _shared_layer(spec: RunSpec, env: Mapping[str, str], local: bool) -> dict[str, Entry]:
     return {
-        name: Entry(value.strip(), _shared_source(spec, name, local))
+        name: Entry(trimmed(value), _shared_source(spec, name, local))
         for name, value in env.items()
-        if value.strip() and not name.startswith(JUDGE_PREFIX)
+        if trimmed(value) and not name.startswith(JUDGE_PREFIX)
     }
 
 

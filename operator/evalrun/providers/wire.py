@@ -20,7 +20,6 @@ _BEFORE_JSON_SCHEMA = re.compile(r"claude-(3|(opus|sonnet)-4(?![-.]([5-9]|\d\d)(
 _OPENAI_REASONING = re.compile(r"gpt-[5-9]|o\d")
 _ABOUT_SCHEMA = re.compile(r"response_format|json_schema|output_config|output.format|structured.output|no endpoints")
 _ABOUT_TOOL_CHOICE = re.compile(r"tool[_ ]choice|forc(ed|es|ing) tool|no endpoints")
-_BOUNDS = ("minimum", "maximum")
 _TOOL_DESCRIPTION = "Submit your verdict. Answer only by calling this tool, once."
 
 
@@ -29,7 +28,7 @@ class Request:
     system: str | None
     user: str
     verdict_schema: Json | None = None
-    """The JSON schema of a flat object that the reply must be. It arrives in `Reply.data`."""
+    """A strict JSON schema: every field required, no others, no numeric bounds. The object is `Reply.data`."""
     verdict_name: str = "submit_verdict"
     """What the schema, or the tool that stands in for it, is called."""
 
@@ -45,6 +44,7 @@ class Reply:
     truncated: bool = False
     """It ran into the limit on tokens."""
     refused: bool = False
+    retries: int = 0
     request_id: str | None = None
     served_by: str | None = None
 
@@ -98,7 +98,7 @@ def _messages_body(route: Route, request: Request, rung: Rung) -> Json:
         "stop_sequences": options.stop or None,
     }
     if request.verdict_schema and rung is Rung.SCHEMA:
-        body["output_config"] = {"format": {"type": "json_schema", "schema": _strict(request.verdict_schema)}}
+        body["output_config"] = {"format": {"type": "json_schema", "schema": request.verdict_schema}}
     elif request.verdict_schema:
         body["tools"] = [{"name": name, "description": _TOOL_DESCRIPTION, "input_schema": request.verdict_schema}]
         choices = {Rung.NAMED_TOOL: {"type": "tool", "name": name}, Rung.ANY_TOOL: {"type": "any"}}
@@ -121,7 +121,7 @@ def _chat_body(route: Route, request: Request, rung: Rung) -> Json:
         "stop": options.stop or None,
     }
     if request.verdict_schema and rung is Rung.SCHEMA:
-        schema = {"name": name, "strict": True, "schema": _strict(request.verdict_schema)}
+        schema = {"name": name, "strict": True, "schema": request.verdict_schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif request.verdict_schema:
         function = {"name": name, "description": _TOOL_DESCRIPTION, "parameters": request.verdict_schema}
@@ -139,7 +139,7 @@ def _openrouter_members(route: Route, *, needs_schema: bool) -> Json:
     provider = provider_object(route.routing) if route.routing else {}
     if needs_schema:
         provider["require_parameters"] = True  # Or an endpoint without schemas would answer in prose.
-    elif route.role.startswith("judge/") and route.routing and pins(route.routing):
+    elif route.is_judge and route.routing and pins(route.routing):
         provider.setdefault("require_parameters", True)
     fallbacks = route.provider_options.fallbacks if route.provider_options else []
     effort = route.options.reasoning_effort
@@ -188,13 +188,3 @@ def _json_object(value: Any) -> Json | None:
         except orjson.JSONDecodeError:
             return None
     return value if isinstance(value, dict) else None
-
-
-def _strict(schema: Json) -> Json:
-    """A strict schema has only required fields, and no numeric bounds: those move to the description."""
-    properties = {}
-    for name, field in schema["properties"].items():
-        properties[name] = {key: value for key, value in field.items() if key not in _BOUNDS}
-        if bounds := ", ".join(f"{bound} {field[bound]}" for bound in _BOUNDS if bound in field):
-            properties[name]["description"] = f"{field.get('description', '')} ({bounds})".strip()
-    return schema | {"properties": properties, "required": list(properties), "additionalProperties": False}

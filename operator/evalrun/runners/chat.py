@@ -18,7 +18,7 @@ class ChatRunner:
         self._route = route
         self._clients = clients
         self._system = spec.runner.system_prompt
-        self._prompt = Template(spec.execution.prompt or "")
+        self._prompt = Template(spec.execution.prompt or "", "execution.prompt")
         self._timeout = spec.execution.timeout_seconds
 
     def validate(self, case: Case) -> None:
@@ -46,7 +46,9 @@ class ChatRunner:
             failure=failure,
             duration_seconds=time.monotonic() - began,
             turns=1,
+            retries=reply.retries,
             usage=reply.usage,
+            cost_usd=reply.cost_usd,
         )
 
     async def close(self) -> None:

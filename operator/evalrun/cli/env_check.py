@@ -1,0 +1,32 @@
+"""`evalrun env-check`: where each role's calls would go, on which key and under which cap."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+EXIT_CANNOT_START = 2
+
+
+def env_check(
+    file: Annotated[Path, typer.Argument(help="An EvalRun manifest, or an eval.yaml.")],
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="Check this namespace's Secrets, not your environment.")
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="Check the cluster of this kubeconfig context.")] = None,
+) -> None:
+    """Show each role's provider, host, key source and cap, and what is missing. It calls no provider."""
+    import asyncio
+    import os
+
+    from evalrun.cli.manifests import load
+    from evalrun.cli.readiness import check_cluster, check_here
+
+    manifest = load(file)
+    if namespace or context:
+        readiness = asyncio.run(check_cluster(manifest, namespace, context))
+    else:
+        readiness = check_here(manifest, os.environ)
+    typer.echo(readiness.render())
+    if readiness.problems:
+        raise typer.Exit(EXIT_CANNOT_START)

@@ -1,0 +1,115 @@
+"""Calls through a proxy, under a private CA, and through a real LiteLLM."""
+
+import asyncio
+import json
+import os
+import socket
+import ssl
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from evalrun.api.reasons import Fault, Reason, RunError
+from tests.providers.test_calls import SCHEMA
+
+LITELLM = Path(__file__).parents[2] / ".cache/litellm/bin/litellm"
+
+
+async def pipe(reader, writer):
+    with suppress(OSError):
+        while data := await reader.read(65536):
+            writer.write(data)
+    writer.close()
+
+
+async def relay(reader, writer, address):
+    far_reader, far_writer = await asyncio.open_connection(*address.split(":"))
+    await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+
+
+def port_of(server):
+    return server.sockets[0].getsockname()[1]
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    request = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out cert"
+    )
+    subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    return tmp_path / "cert"
+
+
+@pytest.mark.parametrize("way", ["anthropic", "openai"])
+async def test_the_proxy_and_the_trusted_ca_are_honoured(caller, standin, certificate, monkeypatch, way):
+    tunnels = []
+
+    async def tunnel(reader, writer):
+        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await relay(reader, writer, tunnels[-1])
+
+    async def forward(reader, writer):
+        await relay(reader, writer, standin.url.removeprefix("http://"))
+
+    async def ask():
+        url = f"https://127.0.0.1:{port_of(secure)}/v1"
+        judge = caller(way, env={f"{way.upper()}_BASE_URL": url}, execution={"maxAttempts": 1})
+        try:
+            return (await judge.ask()).text
+        finally:
+            await judge.clients.close()
+
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate, certificate.with_name("key"))
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    async with (
+        await asyncio.start_server(forward, "127.0.0.1", ssl=tls) as secure,
+        await asyncio.start_server(tunnel, "127.0.0.1") as proxy,
+    ):
+        with pytest.raises(Fault, match="certificate"):
+            await ask()
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{port_of(proxy)}")
+        assert "Paris" in await ask()
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert "Paris" in await ask()
+        assert tunnels == [f"127.0.0.1:{port_of(secure)}"]
+
+
+@pytest.mark.skipif(not LITELLM.exists(), reason="`make test` installs LiteLLM")
+async def test_a_real_litellm_proxy_judges_and_names_its_bill(caller, standin, tmp_path):
+    upstream = {"model": "openai/gpt-5-mini", "api_base": standin.openai_url, "api_key": standin.key("upstream")}
+    config = {"model_list": [{"model_name": "fast", "litellm_params": upstream}]}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url, key = f"http://127.0.0.1:{port}", "sk-litellm-0123456789abcdef0123456789"
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "LITELLM_MASTER_KEY": key}
+    env |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+    arguments = f"--config config.yaml --host 127.0.0.1 --port {port} --telemetry False".split()
+    proxy = await asyncio.create_subprocess_exec(LITELLM, *arguments, cwd=tmp_path, env=env)
+
+    def judge(model="fast", key=key):
+        fields = {"model": f"litellm:/{model}", "options": {"reasoningEffort": "low"}}
+        return caller("litellm", key=key, env={"LITELLM_BASE_URL": url}, judge=fields)
+
+    def check_alive(_):
+        assert proxy.returncode is None
+
+    try:
+        await judge().clients.wait_until_answers(url, check_alive)
+        standin.verdict(3)
+        reply = await judge().ask(schema=SCHEMA)
+        assert (reply.data["score"], reply.cost_usd) == (3, pytest.approx(standin.spend()))
+        assert standin.calls(api="chat")[0].body["reasoning_effort"] == "low"
+        for wrong, reason in ((judge("nope"), Reason.INVALID_SPEC), (judge(key="sk-x"), Reason.CREDENTIALS_REJECTED)):
+            with pytest.raises(RunError) as raised:
+                await wrong.ask()
+            assert raised.value.reason is reason
+    finally:
+        proxy.kill()
+        await proxy.wait()

@@ -1,0 +1,77 @@
+import pytest
+
+from evalrun.api.case import Case, Trial
+from evalrun.api.reasons import Fault, RunError
+from evalrun.providers.client import Clients
+from evalrun.providers.prices import Pricer
+from evalrun.providers.roles import resolve
+from evalrun.runners.base import Attempt
+from evalrun.runners.chat import ChatRunner
+from tests.providers.specs import Ledger, run_spec
+
+CASE = Case("one", {"question": "The capital of France? {{ 7 * 7 }}"}, {"answer": "Paris"})
+
+
+@pytest.fixture
+async def chat(standin):
+    opened = []
+
+    def make(model="openai:/gpt-5-mini", runner=None, **fields):
+        url = standin.openrouter_url if model.startswith("openrouter") else standin.openai_url
+        spec = run_spec(model, {"type": "chat", **(runner or {})}, endpoints={"skill": {"baseURL": url}}, **fields)
+        env = dict.fromkeys(("OPENAI_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY"), standin.key())
+        opened.append(Clients(3, Pricer(spec)))
+        return ChatRunner(spec, resolve(spec, None, env).skill, opened[-1])
+
+    yield make
+    for clients in opened:
+        await clients.close()
+
+
+async def run(runner, ledger=None):
+    await runner.prepare()
+    return await runner.run(Attempt(Trial(0, CASE, 1), ledger or Ledger(), None))
+
+
+async def test_the_prompt_is_sent_and_the_reply_is_the_result(chat, standin):
+    standin.fail(500, times=1, retry_after=0)
+    prices = {"gpt-5-mini": {"inputPerMTok": 0.25, "outputPerMTok": 2}}
+    result = await run(chat(runner={"systemPrompt": "Be {brief}."}, prices=prices))
+    assert standin.calls()[-1].body["messages"] == [
+        {"role": "system", "content": "Be {brief}."},
+        {"role": "user", "content": CASE.input["question"]},
+    ]
+    assert "Paris" in result.conversation
+    assert (result.prompt, result.failure, result.retries) == (CASE.input["question"], None, 1)
+    assert result.cost_usd == pytest.approx(standin.spend())
+
+
+async def test_a_case_that_lacks_a_field_is_refused_before_any_call(chat):
+    with pytest.raises(RunError, match="country"):
+        chat(execution={"prompt": "{country}"}).validate(CASE)
+
+
+@pytest.mark.parametrize("model", ["gpt-5-mini", "claude-sonnet-4-6"])
+async def test_a_reply_that_is_cut_short_fails_unless_the_run_asked_for_it(chat, standin, model):
+    standin.reply("Par", truncated=True)
+    result = await run(chat(model))
+    assert (result.conversation, result.exit_code) == ("Par", 1)
+    assert "maxTokens" in result.failure
+    assert (await run(chat(model, {"options": {"maxTokens": 1}}))).failure is None
+
+
+async def test_silence_leaves_the_trial_unscored_and_the_call_lost(chat, standin):
+    runner, ledger = chat(execution={"timeoutSeconds": 1}), Ledger()
+    await run(chat())
+    standin.hold()
+    with pytest.raises(Fault, match="timeoutSeconds") as raised:
+        await run(runner, ledger)
+    assert raised.value.final
+    assert [charge.lost for charge in ledger.charges] == [True]
+
+
+async def test_an_openrouter_reply_with_no_bill_is_looked_up(chat, standin):
+    standin.configure(inline_cost=False)
+    await run(chat("openrouter:/openai/gpt-5-mini"), ledger := Ledger())
+    assert [(charge.deferred, charge.usd) for charge in ledger.charges] == [(True, None)]
+    assert ledger.look_ups == [(standin.calls()[0].id, "openai/gpt-5-mini")]
