@@ -1,0 +1,138 @@
+"""A run's life: suspension, cancellation, deadlines, queues, stuck pods, copies and expiry."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.cluster.harness import CommandFailed, manifest, wait_until
+from tests.cluster.invariants import condition
+from tests.cluster.specs import chat_run, cli_run, completed, model_keys
+
+
+def held_run(namespace, standin, name, **execution):
+    """Three cases: the first is stored, and the second's call is parked at the provider."""
+    model_keys(namespace, standin)
+    hold = standin.hold(prompt="case-1-end")
+    namespace.apply(chat_run(name, 3, execution={"concurrency": 1, **execution}))
+    assert namespace.wait(name, completed(1))["phase"] == "Running"
+    hold.wait()
+    return hold
+
+
+def assert_only_the_held_trial_was_repeated(status, standin):
+    assert (status["phase"], status["progress"]) == ("Succeeded", "3/3")
+    asked = Counter(call.prompt.strip() for call in standin.calls())
+    assert (asked["case-0-end"], asked["case-2-end"]) == (1, 1)
+
+
+def test_suspending_removes_the_pods_and_resuming_keeps_the_stored_trials(namespace, standin):
+    hold = held_run(namespace, standin, "paused")
+    namespace.patch("paused", {"spec": {"suspend": True}})
+    status = namespace.wait_reason("paused", "Suspended")
+    assert (status["progress"], namespace.list("jobs"), set(status["clock"])) == ("1/3", [], {"activeSeconds"})
+    hold.release(drop=True)
+    namespace.patch("paused", {"spec": {"suspend": False}})
+    assert_only_the_held_trial_was_repeated(namespace.finished("paused"), standin)
+
+
+def test_a_deleted_job_and_config_map_are_made_again(namespace, standin):
+    held_run(namespace, standin, "again")
+    namespace.kubectl("delete", "configmaps,jobs", "--selector=evalrun.dev/run=again")
+    assert_only_the_held_trial_was_repeated(namespace.finished("again"), standin)
+
+
+def test_cancelling_keeps_the_scores_and_the_cost_so_far(namespace, standin):
+    held_run(namespace, standin, "stopped")
+    namespace.patch("stopped", {"spec": {"cancel": True}})
+    status = namespace.finished("stopped")
+    assert (status["phase"], status["progress"], status["judges"][0]["scored"]) == ("Cancelled", "1/3", 1)
+    assert status["cost"]["agent"]["usd"] > 0
+    assert (status["cost"]["lostAttempts"], "totalUSD" in status["cost"]) == (1, False)
+    assert namespace.list("jobs") == []
+
+
+def test_the_deadline_ends_a_run(namespace):
+    status = namespace.run(cli_run("slow", "sleep 600", execution={"deadlineSeconds": 4}))
+    assert condition(status)["reason"] == "DeadlineExceeded"
+    wait_until(lambda: not namespace.list("pods"), "the pod to go")
+
+
+def test_a_queued_run_keeps_no_time_until_it_is_admitted(namespace):
+    namespace.apply(cli_run("queued", queueName="team"))
+    status = namespace.wait_reason("queued", "Queued")
+    assert (set(status["clock"]), "startTime" in status) == ({"activeSeconds"}, False)
+    [job] = namespace.list("jobs")
+    assert (job["spec"]["suspend"], job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"]) == (True, "team")
+    namespace.patch(job["metadata"]["name"], {"spec": {"suspend": False}}, kind="jobs")
+    assert namespace.finished("queued")["phase"] == "Succeeded"
+
+
+def test_stuck_pods_name_their_cause(namespace):
+    namespace.apply(
+        cli_run("nowhere", pod={"nodeSelector": {"no": "node"}}),
+        cli_run("unmounted", results={"volume": {"claimName": "absent"}}),
+        cli_run("nobody", pod={"serviceAccountName": "absent"}),
+    )
+    for name, reason, word in [
+        ("nowhere", "Unschedulable", "selector"),
+        ("unmounted", "Unschedulable", '"absent" not found'),
+        ("nobody", "PodRejected", "serviceaccount"),
+    ]:
+        status = namespace.wait_reason(name, reason)
+        assert word in condition(status)["message"]
+        assert (status["phase"], "waitingSince" in status["clock"]) == ("Pending", True)
+
+
+def test_a_quota_is_named_and_the_default_resources_pass_one(namespace):
+    hard = {"pods": "0", "requests.cpu": "4", "requests.memory": "4Gi", "limits.cpu": "16", "limits.memory": "32Gi"}
+    namespace.apply(manifest("ResourceQuota", "tight", spec={"hard": hard}))
+    namespace.wait("tight", lambda status: "used" in status, kind="resourcequotas")
+    namespace.apply(cli_run("rationed"))
+    assert "exceeded quota" in condition(namespace.wait_reason("rationed", "PodRejected"))["message"]
+    namespace.patch("tight", {"spec": {"hard": {"pods": "1"}}}, kind="resourcequotas")
+    assert namespace.finished("rationed")["phase"] == "Succeeded"
+
+
+def test_a_finished_run_spends_nothing_when_it_is_applied_edited_or_restored(namespace, standin):
+    model_keys(namespace, standin)
+    run = chat_run("done")
+    status = namespace.run(run)
+    namespace.apply(run)
+    namespace.apply(run, flags=["--server-side"])
+    with pytest.raises(CommandFailed, match="finished"):
+        namespace.patch("done", {"spec": {"suspend": True}})
+    namespace.kubectl("delete", "jobs", "--all")
+    backup = namespace.get("evalruns", "done")
+    assert (backup["status"], backup["metadata"]["generation"]) == (status, 1)
+
+    namespace.kubectl("delete", "evalrun", "done")
+    backup["metadata"] = {field: backup["metadata"].get(field, {}) for field in ("name", "labels", "annotations")}
+    namespace.kubectl("create", "--filename=-", stdin=json.dumps(backup))
+    assert condition(namespace.finished("done"))["reason"] == "Restored"
+    assert (namespace.list("jobs"), len(standin.calls())) == ([], 1)
+
+
+def test_a_run_with_a_ttl_is_deleted(namespace):
+    namespace.apply(cli_run("brief", cancel=True, ttlSecondsAfterFinished=1), cli_run("lasting", cancel=True))
+    wait_until(lambda: namespace.get("evalruns", "brief") is None, "the run to expire")
+    assert namespace.finished("lasting")["phase"] == "Cancelled"
+
+
+@pytest.mark.disruptive
+def test_an_upgrade_to_named_namespaces_goes_on_with_the_frozen_run(new_namespace, standin, operator):
+    watched, ignored = new_namespace(), new_namespace()
+    hold = held_run(watched, standin, "moved")
+    watched.patch("moved", {"spec": {"suspend": True}})
+    frozen = watched.wait_reason("moved", "Suspended")["frozenDigest"]
+    hold.release(drop=True)
+
+    operator.upgrade("--set", f"watchNamespaces={{{watched.name}}}")
+    assert "evalrun-operator" not in watched.kubectl("get", "clusterroles", "--output=name")
+    ignored.apply(cli_run("unseen"))
+    watched.patch("moved", {"spec": {"suspend": False}})
+    status = watched.finished("moved")
+    assert_only_the_held_trial_was_repeated(status, standin)
+    assert status["frozenDigest"] == frozen
+    assert ignored.status("unseen") == {"observedGeneration": -1}
+    assert '"ERROR"' not in operator.logs()
