@@ -138,6 +138,14 @@ async def test_a_bad_verdict_is_none_and_still_paid_for(caller, standin, way, ve
     assert len(judge.ledger.charges) == 1
 
 
+async def test_a_way_that_has_worked_is_kept_through_a_passing_refusal(caller, standin):
+    judge = caller("openrouter")
+    await judge.ask(schema=SCHEMA)
+    standin.refuse("json_schema", times=1)
+    await judge.ask(schema=SCHEMA)
+    assert ["response_format" in call.body for call in standin.calls()] == [True] * 3
+
+
 async def test_calls_are_not_held_to_a_pools_size(caller, standin):
     judge, hold = caller("openai"), standin.hold(times=None)
     calls = asyncio.gather(*(judge.ask() for _ in range(150)))

@@ -126,6 +126,7 @@ GATEWAY = literals(ANTHROPIC_BASE_URL="http://gateway")
         (run_spec(runner=agent(transport="metered"), execution=GATEWAY), "metered sets the agent's address"),
         (run_spec(PLAN_SKILL, agent(), execution=literals(CLAUDE_CODE_USE_VERTEX="1")), "the plan sets"),
         (run_spec(runner=agent(settings={"env": {"ANTHROPIC_BASE_URL": "http://x"}})), "runner.settings.env: remove"),
+        (run_spec(runner=agent(settings={"model": "opus"})), "models.skill names the model"),
         (run_spec(runner=agent(settings={"apiKeyHelper": "cat key"})), "remove apiKeyHelper"),
         (run_spec("gpt-5", {"type": "codex", "settings": {"model_provider": "x"}}), "remove model_provider"),
     ],

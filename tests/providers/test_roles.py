@@ -114,7 +114,7 @@ def test_a_judges_key_and_address_are_paired(shared, own, host, key):
 
 def test_a_judges_key_from_the_provider_never_follows_a_shared_address():
     own = {"OPENAI_API_KEY": "sk-proj-" + "x" * 120}
-    with pytest.raises(RunError, match="would send its own key to shared.*endpoints.judge"):
+    with pytest.raises(RunError, match=r"would send its own key to shared.*endpoints\.judge"):
         judge("gpt-5", SHARED_KEY | SHARED_URL, own)
     assert judge("gpt-5", SHARED_URL, own | SHARED_URL).host == "shared"
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-EXIT_CANNOT_START = 2
+from evalrun.cli.exits import INVALID_INPUT
 
 
 def env_check(
@@ -29,4 +29,4 @@ def env_check(
         readiness = check_here(manifest, os.environ)
     typer.echo(readiness.render())
     if readiness.problems:
-        raise typer.Exit(EXIT_CANNOT_START)
+        raise typer.Exit(INVALID_INPUT)

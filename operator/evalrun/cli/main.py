@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from evalrun.cli.env_check import env_check
 from evalrun.cli.exits import OTHER_END, exit_code
 from evalrun.cli.import_command import import_eval
 from evalrun.cli.operator import operator
@@ -57,6 +58,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run)
+app.command()(env_check)
 app.command("import")(import_eval)
 for command in (operator, bridge, crds):
     app.command(rich_help_panel="In the cluster")(command)

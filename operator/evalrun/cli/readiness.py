@@ -1,21 +1,24 @@
 """Finds out whether a run has the keys, addresses and prices that it needs, here or in a namespace."""
 
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from evalrun.api.base import KeyReference, Reference
+from evalrun.api.base import KeyReference
 from evalrun.api.frozen import FrozenPlan
 from evalrun.api.plan import PlanSpec
 from evalrun.api.reasons import RunError
 from evalrun.api.spec import RunSpec
 from evalrun.cli.manifests import Manifest
 from evalrun.controller.plans.lookup import PlanId, plan_for
+from evalrun.controller.references import check_separation, named_secrets
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import SECRETS
 from evalrun.providers.environment import bridge_environment
-from evalrun.providers.openrouter.preflight import capped
+from evalrun.providers.openrouter.preflight import _capped
 from evalrun.providers.prices import cap_problems
 from evalrun.providers.roles import survey
 from evalrun.providers.routes import PER_RUN, Route
@@ -30,6 +33,14 @@ class Readiness:
     problems: list[str] = field(default_factory=list)
     """Each of them keeps the run from starting."""
     notes: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Note a refusal and go on, so that everything is listed at once."""
+        try:
+            yield
+        except RunError as error:
+            self.problems.append(error.message)
 
     def render(self) -> str:
         table = [_COLUMNS, *self.rows]
@@ -63,8 +74,10 @@ async def check_cluster(manifest: Manifest, namespace: str | None, context: str 
 async def check_namespace(manifest: Manifest, kube: Kube, namespace: str) -> Readiness:
     spec = manifest.spec
     readiness = Readiness(f"in the namespace {namespace}")
+    with readiness.collecting():
+        check_separation(spec)
     secrets: dict[str, dict[str, str]] = {}
-    for where, reference in _secret_references(spec).items():
+    for where, reference in named_secrets(spec).items():
         if (secret := await kube.get(SECRETS, namespace, reference.name)) is None:
             readiness.problems.append(f"{where}: Secret {reference.name} does not exist; create it")
             continue
@@ -99,18 +112,17 @@ def _add_roles(
     unknown_plan = bool(spec.plan_ref and not plan)
     if unknown_plan:
         plan = PlanSpec(enforcement="key-guardrail")  # So that no key is asked for that it may well mint.
-    frozen = plan and FrozenPlan(spec=plan, mints_judge_key=plan.mints_keys)
+    frozen = FrozenPlan(spec=plan, mints_judge_key=plan.mints_keys) if plan else None
     found = survey(spec, frozen, env, local=local)
     readiness.problems += [problem.message for problem in found.problems]
     routes = [route for route in found.routes.values() if not (unknown_plan and route.key_source == PER_RUN)]
     if frozen and routes and not unknown_plan:
         frozen.mints_judge_key = any(route.is_judge and route.key_source == PER_RUN for route in routes)
-        try:
-            spec, notes = capped(spec, frozen)
+        with readiness.collecting():
+            spec, notes = _capped(spec, frozen)
             readiness.notes += notes
-        except RunError as error:
-            readiness.problems.append(error.message)
-    readiness.problems += cap_problems(spec, routes)
+    with readiness.collecting():
+        readiness.problems += cap_problems(spec, routes)
     readiness.rows += [
         (route.role, route.provider, route.model, route.host or "-", route.key_source or "none", _cap(spec, route))
         for route in routes
@@ -121,15 +133,3 @@ def _cap(spec: RunSpec, route: Route) -> str:
     budget = spec.budget
     caps = {"a run": budget.judge_usd} if route.is_judge else {"a run": budget.run_usd, "a trial": budget.trial_usd}
     return ", ".join(f"${usd:g} {unit}" for unit, usd in caps.items() if usd) or "none"
-
-
-def _secret_references(spec: RunSpec) -> dict[str, Reference | KeyReference]:
-    references = {
-        "credentials.secretRef": spec.credentials.secret_ref,
-        "credentials.judgeSecretRef": spec.credentials.judge_secret_ref,
-        "credentials.gcpSecretRef": spec.credentials.gcp_secret_ref,
-        "source.git.secretRef": spec.source.git.secret_ref if spec.source.git else None,
-        "results.s3.secretRef": spec.results.s3.secret_ref if spec.results and spec.results.s3 else None,
-        **{f"execution.env {variable.name}": variable.secret_key_ref for variable in spec.execution.env},
-    }
-    return {where: reference for where, reference in references.items() if reference}

@@ -34,7 +34,7 @@ class Clients:
         self._sdks = Sdks()
         self._paces: defaultdict[tuple[str, str], Pace] = defaultdict(Pace)
         self._rungs: dict[Route, Rung] = {}
-        self._proven: set[Route] = set()
+        self._proven: dict[Route, Rung] = {}
 
     def warm(self, routes: Iterable[Route]) -> None:
         """Start to import, in a thread, the SDKs that these routes will need."""
@@ -90,15 +90,16 @@ class Clients:
             rung = self._rungs.get(route) or first_rung(route)
             outcome = await self._send(route, request, rung, account, pace)
             if isinstance(outcome, Reply):
-                self._proven.add(route)
+                self._proven[route] = rung
                 return outcome
-            if request.verdict_schema and (lower := rung_below(rung, outcome)):
-                self._rungs[route] = max(lower, self._rungs.get(route, lower))
-            elif outcome.kind is Kind.BAD_REQUEST and route in self._proven:
-                # The model and options have worked, so this is about one request, or will pass.
-                return replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
-            else:
+            if self._proven.get(route) is rung:
+                # This model, these options and this rung have worked, so it is about one request, or will pass.
+                if outcome.kind is Kind.BAD_REQUEST:
+                    return replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
                 return outcome
+            if not (request.verdict_schema and (lower := rung_below(rung, outcome))):
+                return outcome
+            self._rungs[route] = max(lower, self._rungs.get(route, lower))
 
     async def _send(self, route: Route, request: Request, rung: Rung, account: Account, pace: Pace) -> Reply | Failure:
         post = await self._sdks.poster(route)

@@ -139,7 +139,7 @@ class Seeker:
         elif self._skips_auth("CLAUDE_CODE_SKIP_VERTEX_AUTH"):
             credential = self._gateway_token()
         else:
-            secret = None if variables.local else self.gcp_secret
+            secret = None if variables.local or layer is variables.own else self.gcp_secret
             found = first(layer, *GOOGLE_IDENTITY)
             source = f"{secret.name}/{secret.key}" if secret else found.source if found else CLOUD_IDENTITY
             credential = Credential("cloud", source, cloud=_values(layer, GOOGLE_IDENTITY))

@@ -70,7 +70,7 @@ class Redactor:
         return data
 
     def model(self, model: M) -> M:
-        return self.value(model) if self._texts else model  # type: ignore[no-any-return]
+        return self.value(model) if self._texts else model
 
     def value(self, value: Any) -> Any:
         """Redact every text within models, dicts and lists, keys included."""

@@ -35,7 +35,7 @@ def invalid(message: str) -> RunError:
 
 
 def spec_problems(spec: RunSpec) -> list[RunError]:
-    problems = []
+    problems: list[RunError] = []
     try:
         skill = parse(spec.models.skill, "models.skill")
         found = (*_skill_problems(spec, skill), *_helper_problems(spec, skill), *_variable_problems(spec, skill))
@@ -137,7 +137,9 @@ def _variable_problems(spec: RunSpec, skill: ModelId) -> Iterator[str]:
     for name in sorted((routing | keys) & set(authored if isinstance(authored, dict) else ())):
         yield f"runner.settings.env: remove {name}; addresses and keys belong in endpoints or credentials.secretRef"
     for name in runner.settings:
-        if name.partition(".")[0] in _ROUTING_SETTINGS:
+        if name in ("model", "profile"):
+            yield f"runner.settings: remove {name}; models.skill names the model"
+        elif name.partition(".")[0] in _ROUTING_SETTINGS:
             yield f"runner.settings: remove {name}; addresses and keys belong in endpoints or credentials.secretRef"
 
 
