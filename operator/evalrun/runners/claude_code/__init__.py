@@ -1,0 +1,1 @@
+"""Claude Code as the agent under test, and as a judge."""

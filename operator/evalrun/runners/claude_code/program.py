@@ -1,0 +1,85 @@
+"""The `claude-code` runner's program."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalrun.api.case import Case
+from evalrun.api.frozen import FrozenRun
+from evalrun.providers.environment import CLAUDE_CODE_ALLOWLIST
+from evalrun.providers.prices import Pricer
+from evalrun.providers.roles import Roles
+from evalrun.results.records import AgentResult
+from evalrun.runners.claude_code import launch
+from evalrun.runners.claude_code.answers import Answerer
+from evalrun.runners.claude_code.session import ClaudeSession, Task
+from evalrun.runners.files import write_files
+from evalrun.runners.program import Invocation
+from evalrun.runners.sandbox import Sandbox
+from evalrun.runners.session import refused_to_start
+from evalrun.runners.tab import Tab
+
+if TYPE_CHECKING:
+    from evalrun.providers.client import Clients
+
+_SYSTEM_PROMPT_FILE = "system-prompt.txt"
+
+
+class ClaudeCode:
+    def __init__(self, frozen: FrozenRun, roles: Roles, clients: "Clients") -> None:
+        spec, runner = frozen.spec, frozen.spec.runner
+        self._runner = runner
+        self._roles = roles
+        self._clients = clients
+        self._pricer = Pricer(spec)
+        self._prompts = [step.prompt for step in spec.execution.steps] or [spec.execution.prompt]
+        self._env = launch.environment(frozen, roles)
+        self._inherit = sorted(CLAUDE_CODE_ALLOWLIST | {variable.name for variable in spec.execution.env})
+        self._argv = [
+            *launch.HEADLESS,
+            f"--model={roles.skill.model}",
+            launch.json_flag("settings", launch.settings(frozen, roles, self._env)),
+            *launch.permission_flags(runner),
+            *([f"--effort={runner.effort}"] if runner.effort else []),
+        ]
+
+    def validate(self, case: Case) -> None:
+        pass
+
+    async def prepare(self, sandbox: Sandbox, shared: Path) -> None:
+        self._argv += [f"--plugin-dir={shared / folder}" for folder in self._runner.plugin_dirs]
+
+    async def run(self, invocation: Invocation) -> AgentResult:
+        roles, account, lease, workspace = self._roles, invocation.account, invocation.lease, invocation.workspace
+        tab = Tab((roles.skill, roles.subagent, *roles.agent), self._pricer, account, metered=lease is not None)
+        argv = [*self._argv, *self._budget_flags(tab)]
+        if self._runner.system_prompt:
+            # One argument may hold only 128 KiB.
+            write_files(workspace.root, {_SYSTEM_PROMPT_FILE: self._runner.system_prompt.encode()})
+            argv.append(f"--append-system-prompt-file={workspace.root / _SYSTEM_PROMPT_FILE}")
+        env = {**invocation.env, **self._env, **(lease.env if lease else {})}
+        # A slash is a command only where the run's author typed it.
+        verbatim = not (self._prompts[invocation.index] or "").startswith("/")
+        answerer = Answerer(self._clients, roles.hook, invocation.case, account, self._runner.answer_prompt)
+        session = ClaudeSession(
+            Task(invocation.arguments, invocation.skill, verbatim),
+            tab,
+            workspace.home,
+            answer=answerer.answer if self._runner.auto_answer else None,
+            figure_is_bill=roles.skill.at_list_price,
+        )
+        ending = await session.run(
+            invocation.sandbox, replace(invocation.command(argv), env=env, inherit=self._inherit)
+        )
+        invocation.raise_if_not_started(ending.exit)
+        if ending.silent and invocation.index == 0:
+            raise refused_to_start("claude", ending)
+        return ending.result
+
+    def _budget_flags(self, tab: Tab) -> list[str]:
+        """It stops by its own prices, so it is told of a cap only where those are what gets booked."""
+        allowance = tab.account.allowance
+        if allowance is None or allowance <= 0 or tab.metered or tab.deferred:
+            return []
+        own_prices = tab.route.at_list_price or not (tab.can_count() or self._pricer.declared(tab.route.model))
+        return [f"--max-budget-usd={allowance}"] if own_prices else []

@@ -1,0 +1,202 @@
+"""One run of Claude Code, over its two-way JSON protocol."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
+
+from evalrun.api.base import Json
+from evalrun.api.charges import Charge, Usage
+from evalrun.api.reasons import shorten
+from evalrun.providers.errors import Failure, Kind, classify
+from evalrun.runners.claude_code.stream import Stream, call_of, usage_of
+from evalrun.runners.json_lines import Logs, as_amount, as_count, as_object, as_objects, as_string
+from evalrun.runners.sandbox import Exit, Process
+from evalrun.runners.session import ABOUT_THE_KEY, KEY_REFUSED, NO_REPLY, OVER_BUDGET, Session
+from evalrun.runners.tab import Tab
+
+Answer = Callable[[Json], Awaitable[dict[str, str]]]
+
+_MAX_MODELS = 32
+_NEVER_SENT = re.compile("ECONNREFUSED|ENOTFOUND|EAI_AGAIN")
+_NO_CREDENTIAL = ("authentication_failed", "cloud_credential_error")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    text: str
+    """The skill's arguments or, with no skill, the prompt."""
+    skill: str | None = None
+    verbatim: bool = True
+    """Whether a prompt's leading `/` and its `@path` mentions are plain text."""
+
+
+class ClaudeSession(Session):
+    """With `figure_is_bill`, its own cost is booked as reported, and otherwise as an estimate."""
+
+    def __init__(
+        self, task: Task, tab: Tab, home: Path, *, answer: Answer | None = None, figure_is_bill: bool = False
+    ) -> None:
+        self.stream = Stream(tab.record)
+        super().__init__(tab, self.stream.transcript)
+        self._task = task
+        self._answer = answer
+        self._figure_is_bill = figure_is_bill
+        self._prompted = False
+        self._logs = Logs(home, ".claude", "projects")
+        self._logs.skip_existing()
+
+    @property
+    def working(self) -> bool:
+        return self.stream.working
+
+    @property
+    def turns(self) -> int | None:
+        return self.stream.turns
+
+    def begin(self, process: Process) -> None:
+        if self._task.skill:
+            # It would hand an unknown slash command to the model as text, so first ask which ones it has.
+            _send(process, {"type": "control_request", "request_id": "skills", "request": {"subtype": "initialize"}})
+        else:
+            self._prompt(process, self._task.text, verbatim=self._task.verbatim)
+
+    async def handle(self, process: Process, event: Json, line: bytes) -> None:
+        kind, subtype = event.get("type"), event.get("subtype")
+        if kind == "control_response":
+            self._invoke_skill(process, as_object(as_object(event.get("response")).get("response")))
+        elif kind == "control_request":
+            await self._decide(process, event)
+        elif subtype == "session_state_changed":
+            if event.get("state") == "idle" and self.stream.result and self._answer:
+                process.close_stdin()
+        else:
+            self.stream.feed(event, line)
+            if subtype == "task_notification":
+                self._read_logs()
+            # It would retry for three minutes. One retry lets it refresh a cloud token.
+            if subtype == "api_retry" and as_count(event.get("attempt")) > 1 and _retried(event).kind in ABOUT_THE_KEY:
+                self.stop(process, KEY_REFUSED)
+
+    def charges(self, ended: Exit | None) -> list[Charge]:
+        stream, tab = self.stream, self.tab
+        if tab.deferred or not stream.result:
+            self._read_logs()
+        if not (self._prompted and (ended is None or ended.started)):
+            return []
+        used = {
+            shorten(model, 256): as_object(counts)
+            for model, counts in list(as_object(stream.result.get("modelUsage")).items())[:_MAX_MODELS]
+        }
+        unanswered = self._left_unanswered()
+        # After a result, only a new turn that was cut short can have spent more.
+        uncounted = bool(tab.calls) and (not stream.result or stream.resumed)
+        if tab.deferred:
+            return self._deferred(used, lost=unanswered or uncounted)
+        lost = unanswered or uncounted or any(call.streaming for call in tab.calls.values())
+        if not used or stream.resumed:
+            return tab.estimate(lost=lost)
+        return [
+            self._charge(model, counts, lost=lost and not index) for index, (model, counts) in enumerate(used.items())
+        ]
+
+    def refusal(self, ended: Exit) -> Failure | None:
+        stream = self.stream
+        if stream.retry and (self.stopped == KEY_REFUSED or ended.timed_out):
+            return _retried(stream.retry)
+        if self._gave_up and ended.code != 0:
+            status = as_count(stream.result.get("api_error_status")) or None
+            return classify(status, as_string(stream.result.get("result")))
+        if ended.timed_out and stream.waiting and not self.tab.calls:
+            return NO_REPLY
+        return None
+
+    def own_failure(self) -> str | None:
+        result = self.stream.result
+        if not result:
+            return "ended without a result"
+        if result.get("subtype") == "error_max_budget_usd":
+            return OVER_BUDGET
+        if result.get("is_error") is False and result.get("subtype") == "success":
+            return None
+        errors = result.get("errors")
+        words = as_string(result.get("result")) or " ".join(map(as_string, errors if isinstance(errors, list) else []))
+        return f"failed ({as_string(result.get('terminal_reason') or result.get('subtype'))}): {words}"
+
+    @property
+    def _gave_up(self) -> bool:
+        """On an API error the result's subtype is still `success`."""
+        return self.stream.result.get("terminal_reason") == "api_error"
+
+    def _left_unanswered(self) -> bool:
+        """Whether a request may have been billed although its reply never began."""
+        stream = self.stream
+        if not self._gave_up:
+            return stream.waiting or stream.dropped
+        if not self.tab.calls and _NEVER_SENT.search(as_string(stream.result.get("result"))):
+            return False
+        return stream.dropped or (stream.waiting and not stream.result.get("api_error_status"))
+
+    def _prompt(self, process: Process, text: str, *, verbatim: bool) -> None:
+        self._prompted = True
+        _send(process, {"type": "user", "message": {"role": "user", "content": text}, "client_composed": verbatim})
+        if not self._answer:
+            process.close_stdin()
+
+    def _invoke_skill(self, process: Process, reply: Json) -> None:
+        if self._prompted or self.stopped:
+            return
+        skill, commands = self._task.skill, as_objects(reply.get("commands"))
+        names = [as_string(command.get("name")) for command in commands]
+        in_plugins = [name for name in names if name.partition(":")[2] == skill]
+        if name := skill if skill in names else next(iter(in_plugins), None):
+            self._prompt(process, f"/{name} {self._task.text}".rstrip(), verbatim=False)
+            return
+        self.stopped = f"has no skill {skill!r}; stage it with source.include or runner.pluginDirs"
+        process.close_stdin()
+
+    async def _decide(self, process: Process, event: Json) -> None:
+        """Answer a question. Nobody is there to grant any other permission."""
+        if self.stopped:
+            return
+        request = as_object(event.get("request"))
+        decision: Json = {"behavior": "deny", "message": "Permission to use this tool has been denied."}
+        if self._answer and request.get("tool_name") == "AskUserQuestion":
+            asked = as_object(request.get("input"))
+            decision = {"behavior": "allow", "updatedInput": asked | {"answers": await self._answer(asked)}}
+        reply = {"subtype": "success", "request_id": as_string(event.get("request_id")), "response": decision}
+        _send(process, {"type": "control_response", "response": reply})
+
+    def _read_logs(self) -> None:
+        """Its transcripts on disk have calls that it does not print, and the final token counts of subagents."""
+        for path, record in self._logs.read(b'"assistant"'):
+            if call := call_of(as_object(record.get("message")), subagent="/subagents/" in path):
+                known = self.tab.calls.get(call.id)
+                self.tab.record(replace(call, streaming=known.streaming) if known else call)
+
+    def _charge(self, model: str, counts: Json, *, lost: bool) -> Charge:
+        usage, requests = usage_of(counts), len(self.tab.by_model().get(model, ())) or 1
+        if usage == Usage():  # The server sent no counts, and a price of nothing times them is no figure.
+            return Charge(model=model, requests=requests, lost=True)
+        kind = "reported" if self._figure_is_bill and counts.get("costBasis") != "unknown" else "estimate"
+        return self.tab.charge(model, usage, requests=requests, lost=lost, **{kind: as_amount(counts.get("costUSD"))})
+
+    def _deferred(self, used: dict[str, Json], *, lost: bool) -> list[Charge]:
+        if not (used or self.tab.calls or lost):
+            return []
+        counts = [usage_of(counts) for counts in used.values()] or [call.usage for call in self.tab.calls.values()]
+        estimate = as_amount(self.stream.result.get("total_cost_usd"))
+        usage, model = sum(counts, Usage()), self.tab.route.model
+        return [Charge(model=model, usage=usage, estimate_usd=estimate, deferred=True, lost=lost)]
+
+
+def _send(process: Process, message: Json) -> None:
+    process.write(orjson.dumps(message) + b"\n")
+
+
+def _retried(event: Json) -> Failure:
+    error = as_string(event.get("error"))
+    failure = classify(as_count(event.get("error_status")) or None, error.replace("_", " "))
+    return replace(failure, kind=Kind.REJECTED_KEY) if error in _NO_CREDENTIAL and not failure.status else failure

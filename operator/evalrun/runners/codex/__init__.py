@@ -1,0 +1,1 @@
+"""Codex as the agent under test, and as a judge."""

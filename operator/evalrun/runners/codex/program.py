@@ -1,0 +1,108 @@
+"""The `codex` runner's program."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from evalrun.api.base import Json
+from evalrun.api.case import Case
+from evalrun.api.limits import MIB
+from evalrun.api.spec import RunSpec
+from evalrun.providers.environment import CODEX_ALLOWLIST, route_environment
+from evalrun.providers.prices import Pricer
+from evalrun.providers.roles import Roles
+from evalrun.results.records import AgentResult
+from evalrun.runners.codex import launch
+from evalrun.runners.codex.session import CodexSession
+from evalrun.runners.codex.stream import CONFIG_FOLDER
+from evalrun.runners.files import LimitExceeded, make_folder, walk
+from evalrun.runners.program import Invocation
+from evalrun.runners.sandbox import Sandbox
+from evalrun.runners.session import refused_to_start
+from evalrun.runners.tab import Tab
+
+_SKILLS = ".agents/skills"
+_NAME = re.compile(rb"\A(?:\xef\xbb\xbf)?---\s*\n(?:(?!---).*\n)*?name:[ \t]*[\"']?([^\"'\s]+)")
+
+
+class Codex:
+    def __init__(self, spec: RunSpec, roles: Roles) -> None:
+        runner = spec.runner
+        self._runner = runner
+        self._roles = roles
+        self._pricer = Pricer(spec)
+        self._inherit = sorted(CODEX_ALLOWLIST | {variable.name for variable in spec.execution.env})
+        self._plugin_skills: dict[str, Path] = {}
+        self._settings: Json = {
+            **runner.settings,
+            **({"model_reasoning_effort": runner.effort} if runner.effort else {}),
+            **({"developer_instructions": runner.system_prompt} if runner.system_prompt else {}),
+            **({"agents.default_subagent_model": roles.subagent.model} if spec.models.subagent else {}),
+        }
+
+    def validate(self, case: Case) -> None:
+        pass
+
+    async def prepare(self, sandbox: Sandbox, shared: Path) -> None:
+        for folder in reversed(self._runner.plugin_dirs):
+            self._plugin_skills |= _skills_in(shared / folder / "skills")
+
+    async def run(self, invocation: Invocation) -> AgentResult:
+        roles, lease, workspace = self._roles, invocation.lease, invocation.workspace
+        make_folder(workspace.root, f"{workspace.home.name}/{CONFIG_FOLDER}")
+        if invocation.index == 0:
+            self._link_plugin_skills(workspace.home)
+        prompt = invocation.arguments
+        if invocation.skill:
+            # Codex takes an unknown `$name` for plain text.
+            name = invocation.skill.rpartition(":")[2]
+            if name not in self._plugin_skills | _own_skills(workspace.path) | _own_skills(workspace.home):
+                failure = f"the agent has no skill {name!r}; stage {_SKILLS} with source.include, or set pluginDirs"
+                return AgentResult(exit_code=1, failure=failure, cost_usd=0)
+            prompt = f"${name} {prompt}".rstrip()
+        route = {"CODEX_API_KEY": "", **lease.env} if lease else route_environment(roles.skill)
+        env = {**invocation.env, **route, "CODEX_HOME": str(workspace.home / CONFIG_FOLDER)}
+        flags = launch.permission_flags(self._runner, confined=invocation.sandbox.confined)
+        argv = launch.argv(roles.skill.model, env, self._settings, *flags)
+        tab = Tab((roles.skill, roles.subagent), self._pricer, invocation.account, metered=lease is not None)
+        command = replace(invocation.command(argv), env=env, inherit=self._inherit)
+        if self._runner.permission_mode == "plan":
+            command = replace(
+                command, writable=(workspace.home, workspace.tmp), readable=(workspace.path, invocation.shared)
+            )
+        ending = await CodexSession(prompt, tab, workspace.home).run(invocation.sandbox, command)
+        invocation.raise_if_not_started(ending.exit)
+        if ending.silent and invocation.index == 0:
+            raise refused_to_start("codex", ending)
+        return ending.result
+
+    def _link_plugin_skills(self, home: Path) -> None:
+        """Links in HOME keep the workspace as staged, and each skill beside the rest of its plugin."""
+        if self._plugin_skills:
+            make_folder(home.parent, f"{home.name}/{_SKILLS}")
+        for folder in self._plugin_skills.values() if _is_plain(home, _SKILLS) else ():
+            with suppress(FileExistsError):
+                (home / _SKILLS / folder.name).symlink_to(folder)
+
+
+def _own_skills(root: Path) -> dict[str, Path]:
+    return _skills_in(root / _SKILLS) if _is_plain(root, _SKILLS) else {}
+
+
+def _is_plain(root: Path, relative: str) -> bool:
+    """Whether no link leads out of `root`."""
+    return Path(os.path.realpath(root / relative)).is_relative_to(root)
+
+
+def _skills_in(folder: Path) -> dict[str, Path]:
+    """By the name in each SKILL.md, or else that of its folder."""
+    skills = {}
+    with suppress(LimitExceeded):
+        for entry in walk(Path(os.path.realpath(folder))):
+            if entry.name == "SKILL.md" and entry.is_file:
+                own = (folder / entry.path).parent
+                named = _NAME.match(entry.read(MIB) or b"")
+                skills[named[1].decode(errors="replace") if named else own.name] = own
+    return skills

@@ -1,0 +1,99 @@
+"""One run of Codex."""
+
+import re
+from pathlib import Path
+
+from evalrun.api.base import Json
+from evalrun.api.charges import Charge, Usage
+from evalrun.providers.errors import Failure, Kind, classify
+from evalrun.runners.codex.stream import Rollouts, Stream
+from evalrun.runners.sandbox import Exit, Process
+from evalrun.runners.session import ABOUT_THE_KEY, KEY_REFUSED, NO_REPLY, Session
+from evalrun.runners.tab import Call, Tab
+
+_RETRYING = re.compile(r"Reconnecting\.\.\. \d+/\d+ \((?P<cause>.*)\)", re.DOTALL)
+_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
+_BROKE_OFF = re.compile(r"stream disconnected before completion(?!: error sending request)")
+
+
+class CodexSession(Session):
+    def __init__(self, prompt: str, tab: Tab, home: Path) -> None:
+        self.stream = Stream()
+        super().__init__(tab, self.stream.transcript)
+        self._prompt = prompt
+        self._rollouts = Rollouts(home)
+        self._begun = self._broke_off = False
+
+    @property
+    def working(self) -> bool:
+        return self.stream.working
+
+    @property
+    def answered(self) -> bool:
+        return self.stream.answered
+
+    @property
+    def turns(self) -> int | None:
+        return len(self.tab.calls) or None
+
+    def begin(self, process: Process) -> None:
+        process.write(self._prompt.encode())
+        process.close_stdin()
+
+    async def handle(self, process: Process, event: Json, line: bytes) -> None:
+        self.stream.feed(event, line)
+        self._begun |= event.get("type") == "turn.started"
+        self._read_rollouts()
+        if event.get("type") == "error" and (words := self.stream.retry):
+            self._broke_off |= bool(_BROKE_OFF.search(words))
+            if _RETRYING.match(words) and _failure(words).kind in ABOUT_THE_KEY:
+                self.stop(process, KEY_REFUSED)
+
+    def charges(self, ended: Exit | None) -> list[Charge]:
+        self._read_rollouts()
+        stream = self.stream
+        if stream.usage and (rest := _beyond(stream.usage, self.tab)) != Usage():
+            # The agent can write to its rollout, but not to what Codex prints.
+            self.tab.record(Call("rest", self.tab.route.model, rest))
+        cut_short = self._begun and stream.usage is None and not (stream.failure or self.stopped == KEY_REFUSED)
+        uncounted = stream.usage == Usage()
+        return self.tab.estimate(lost=cut_short or uncounted or self._broke_off)
+
+    def refusal(self, ended: Exit) -> Failure | None:
+        stream = self.stream
+        if stream.retry and (self.stopped == KEY_REFUSED or ended.timed_out):
+            return _failure(stream.retry)
+        if stream.failure and ended.code != 0 and not (self.stopped or ended.timed_out):
+            return _failure(stream.failure)
+        if ended.timed_out and self._begun and not self.answered:
+            return NO_REPLY
+        return None
+
+    def own_failure(self) -> str | None:
+        if self.stream.failure:
+            return f"failed: {self.stream.failure}"
+        return "ended without a result" if self.stream.usage is None else None
+
+    def _read_rollouts(self) -> None:
+        for call in self._rollouts.new_calls():
+            self.tab.record(call)
+
+
+def _failure(words: str) -> Failure:
+    """Codex gives only words: its own, with or without a status, or for a 400 the provider's body."""
+    if retrying := _RETRYING.match(words):
+        words = retrying["cause"]
+    if status := _STATUS.match(words):
+        return classify(int(status[1]), words)
+    if words.startswith("{"):
+        return classify(400, words)
+    if words.startswith(("Quota exceeded", "You've hit your usage limit", "You\u2019ve hit your usage limit")):
+        return Failure(Kind.SPENT_KEY, None, words)
+    if re.search(r"\bmodel\b.{0,200}(not found|not exist)", words, re.IGNORECASE):
+        return classify(404, words)
+    return classify(None, words)
+
+
+def _beyond(whole: Usage, tab: Tab) -> Usage:
+    seen = sum((call.usage for call in tab.calls.values()), Usage())
+    return Usage(**{name: max(0, count - getattr(seen, name)) for name, count in whole})

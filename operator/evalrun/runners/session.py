@@ -1,0 +1,160 @@
+"""One run of an agent CLI: reads its events as they come, stops it when it must, and decides who is at fault."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from evalrun.api.base import Json
+from evalrun.api.charges import Charge, Usage
+from evalrun.api.limits import MIB
+from evalrun.api.reasons import Fault, Reason, RunError, shorten
+from evalrun.providers.errors import Failure, Kind
+from evalrun.providers.redaction import Redactor
+from evalrun.results.records import AgentResult
+from evalrun.runners.json_lines import parse
+from evalrun.runners.sandbox import Command, Exit, Process, Sandbox, SidecarLost
+from evalrun.runners.tab import MAX_CALLS, Tab, total
+from evalrun.runners.transcript import MAX_TRANSCRIPT_BYTES, Transcript
+
+GRACE_SECONDS = 5
+"""Between SIGINT, on which an agent still reports its cost, and SIGKILL."""
+OVER_BUDGET = "was stopped at its budget"
+KEY_REFUSED = "was stopped, as its key was refused"
+ABOUT_THE_KEY = (Kind.REJECTED_KEY, Kind.SPENT_KEY)
+NO_REPLY = Failure(Kind.RETRY, None, "no reply came within the time limit")
+
+_MAX_STDERR_BYTES = MIB
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    result: AgentResult
+    exit: Exit
+    silent: bool
+    """It gave up before its first event, as it does over a flag or setting that it refuses."""
+
+
+class Session(ABC):
+    def __init__(self, tab: Tab, transcript: Transcript) -> None:
+        self.tab = tab
+        self.transcript = transcript
+        self.stopped: str | None = None
+        """Why we stopped it, worded to follow "the agent"."""
+        self._charges: list[Charge] = []
+        self._heard = self._run_was_spent = False
+
+    async def run(self, sandbox: Sandbox, command: Command) -> Ending:
+        """Book the spend, however it ends. Raise `Fault` or `RunError` for a failure that is not the agent's."""
+        ended = None
+        try:
+            # Through a pipe, a tool could print events of its own as /proc/$PPID/fd/1.
+            async with sandbox.start(replace(command, grace=GRACE_SECONDS, private_streams=True)) as process:
+                try:
+                    self.begin(process)
+                    await self._listen(process)
+                except (asyncio.CancelledError, Fault, RunError):
+                    with suppress(SidecarLost):
+                        self.stop(process, "was interrupted")
+                        await self._listen(process)
+                    raise
+                ended = await process.wait()
+        finally:
+            self._charges = self.charges(ended)
+            self.tab.close(self._charges)
+        return Ending(self._result(ended), ended, silent=ended.started and ended.code > 0 and not self._heard)
+
+    def stop(self, process: Process, why: str) -> None:
+        if self.stopped is None:
+            self.stopped = why
+            process.stop()
+
+    @property
+    def answered(self) -> bool:
+        """Whether its model has replied at all."""
+        return bool(self.tab.calls)
+
+    @abstractmethod
+    def begin(self, process: Process) -> None:
+        """Give it its task."""
+
+    @abstractmethod
+    async def handle(self, process: Process, event: Json, line: bytes) -> None: ...
+
+    @abstractmethod
+    def charges(self, ended: Exit | None) -> list[Charge]:
+        """All that it spent. `ended` is None if the session was cut short."""
+
+    @abstractmethod
+    def refusal(self, ended: Exit) -> Failure | None:
+        """The provider's error on which it gave up, or which it was still retrying. Never taken from its own text."""
+
+    @abstractmethod
+    def own_failure(self) -> str | None:
+        """What its events say went wrong, whatever its exit code."""
+
+    @property
+    @abstractmethod
+    def working(self) -> bool:
+        """Whether it would call its model again."""
+
+    @property
+    @abstractmethod
+    def turns(self) -> int | None: ...
+
+    async def _listen(self, process: Process) -> None:
+        async for line in process.lines():
+            self._heard = True
+            await self.handle(process, parse(line), line)
+            if self.transcript.full:
+                self.stop(process, f"was stopped at the limit of {MAX_TRANSCRIPT_BYTES // MIB} MiB of transcript")
+            elif len(self.tab.calls) >= MAX_CALLS:
+                self.stop(process, f"was stopped at the limit of {MAX_CALLS:,} model calls")
+            elif self.working and self.tab.overdrawn:
+                self._run_was_spent |= self.tab.run_is_spent
+                self.stop(process, OVER_BUDGET)
+
+    def _result(self, ended: Exit) -> AgentResult:
+        refusal = self.refusal(ended)
+        if refusal and not self.tab.metered and (error := self._blame(refusal)):
+            raise error
+        signalled = ended.code < 0 or ended.timed_out or ended.flooded or not ended.started
+        failure = self.stopped or (ended.failure if signalled else self.own_failure() or ended.failure)
+        if failure == OVER_BUDGET and (self._run_was_spent or self.tab.run_is_spent):
+            cap = "judgeUSD" if self.tab.route.role.startswith("judge/") else "runUSD"
+            raise RunError(
+                Reason.BUDGET_EXCEEDED,
+                f"budget.{cap} is spent. To finish, raise it in a new run that names this one in reuse.runRef",
+            )
+        result = self.transcript.result()
+        result.stderr = self._redacted(ended.stderr.decode(errors="replace"))[-_MAX_STDERR_BYTES:]
+        result.failure = failure and shorten(self._redacted(f"the agent {failure}"))
+        result.exit_code = -1 if ended.timed_out else ended.code or int(failure is not None)
+        result.turns = self.turns
+        counted = [charge.usage for charge in self._charges if charge.usage]
+        result.usage = sum(counted, Usage()) if counted else None
+        result.cost_usd = self._cost()
+        return result
+
+    def _blame(self, refusal: Failure) -> Fault | RunError | None:
+        """Once the model has answered, a request that it will not take is of the agent's own making."""
+        if self.answered and refusal.kind is Kind.BAD_REQUEST:
+            refusal = replace(refusal, kind=Kind.RETRY if refusal.status == 404 else Kind.BAD_INPUT)
+        return None if self.answered and refusal.kind is Kind.BAD_INPUT else refusal.error(self.tab.route)
+
+    def _cost(self) -> float | None:
+        if self.tab.route.provider == "openrouter":
+            return total([self.tab.price(call) for call in self.tab.calls.values()]) if self.tab.calls else None
+        return total([charge.usd for charge in self._charges])
+
+    def _redacted(self, text: str) -> str:
+        """Before any cut, which could leave half a key for the bridge's own redaction to miss."""
+        return Redactor([self.tab.route.key, *self.tab.route.credential.cloud.values()]).text(text) if text else text
+
+
+def refused_to_start(program: str, ending: Ending) -> RunError:
+    return RunError(
+        Reason.RUNNER_FAILED,
+        f"{program} {ending.exit.failure} before it began; check its version in runner.image, and the runner's "
+        f"effort and settings. It said: {shorten(ending.result.stderr.strip(), 1000) or 'nothing'}",
+    )

@@ -1,0 +1,93 @@
+"""Runs one real agent CLI under a real sidecar, as the bridge does."""
+
+import asyncio
+from dataclasses import dataclass, field
+from itertools import count
+
+from evalrun.api.case import Case, Trial
+from evalrun.api.frozen import FrozenPlan, FrozenRun
+from evalrun.api.names import RunId
+from evalrun.api.plan import PlanSpec
+from evalrun.api.spec import RunSpec
+from evalrun.bridge.sidecar import Sidecar
+from evalrun.providers.client import Clients
+from evalrun.providers.prices import Pricer
+from evalrun.providers.roles import resolve
+from evalrun.runners import factory
+from evalrun.runners.base import Attempt, Workspace
+from evalrun.runners.files import write_files
+
+SKILL = "---\nname: greet\ndescription: Greets.\n---\nBODY OF THE SKILL $ARGUMENTS\n"
+
+
+@dataclass
+class Ledger:
+    """An `Account` that keeps all it is told."""
+
+    trial_cap: float | None = None
+    run_cap: float | None = None
+    charges: list = field(default_factory=list)
+    looked_up: dict = field(default_factory=dict)
+    accrued: float = 0
+
+    def book(self, charge):
+        self.charges.append(charge)
+
+    def look_up(self, generation_id, model):
+        self.looked_up[generation_id] = model
+
+    def accrue(self, usd):
+        self.accrued += usd
+
+    @property
+    def usd(self):
+        return sum(charge.usd or 0 for charge in self.charges)
+
+    @property
+    def run_allowance(self):
+        return self.run_cap and self.run_cap - self.usd - self.accrued
+
+    @property
+    def allowance(self):
+        return min((cap - self.usd - self.accrued for cap in (self.trial_cap, self.run_cap) if cap), default=None)
+
+
+class Bench:
+    def __init__(self, folder, path):
+        self.folder, self.path = folder, path
+        self.ledger = Ledger()
+        self._numbers = count()
+
+    async def run(self, spec, secret, *, files=None, shared=None, case=None, plan=None, meter=None):
+        """`secret` is both the bridge's environment and, unmasked, the sidecar's."""
+        spec = RunSpec.model_validate({"dataset": {"path": "cases"}, "judges": [{"name": "ok", "check": "1"}]} | spec)
+        plan = plan and FrozenPlan(spec=PlanSpec.model_validate(plan))
+        frozen = FrozenRun(id=RunId(namespace="team", name="run", uid="uid"), spec=spec, plan=plan)
+        own = {variable.name: variable.value for variable in spec.execution.env}
+        clients = Clients(1, Pricer(spec))
+        sidecar = await Sidecar.spawn(self.folder / f"agent-{next(self._numbers)}", {"PATH": self.path} | secret | own)
+        try:
+            roles, plugins = resolve(spec, plan, secret, local=True), sidecar.root / "shared"
+            self.workspace = Workspace(sidecar.root / "trial")
+            write_files(self.workspace.path, _encoded(files))
+            write_files(plugins, _encoded(shared))
+            runner = factory.build(frozen, roles, clients=clients, sandbox=sidecar, shared=plugins, meter=meter)
+            await runner.prepare()
+            self.confined = sidecar.confined
+            trial = Trial(0, case or Case("case", {}, {}), 1)
+            return await runner.run(Attempt(trial, self.ledger, self.workspace))
+        finally:
+            await clients.close()
+            await sidecar.close()
+
+    async def cancel_once(self, running, path):
+        """Cancel a run when the agent has made this file."""
+        task = asyncio.ensure_future(running)
+        while not task.done() and not (hasattr(self, "workspace") and (self.workspace.path / path).exists()):
+            await asyncio.wait([task], timeout=0.02)
+        task.cancel()
+        await task
+
+
+def _encoded(files):
+    return {path: text.encode() for path, text in (files or {}).items()}
