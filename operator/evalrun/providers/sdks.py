@@ -5,7 +5,6 @@ import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -112,7 +111,17 @@ def google_credentials(route: Route) -> Any:
 
 async def _import_after(earlier: list[asyncio.Future[ModuleType]], name: str) -> ModuleType:
     await asyncio.gather(*earlier)
-    return await asyncio.to_thread(import_module, name)
+    return await asyncio.to_thread(_load, name)
+
+
+def _load(name: str) -> ModuleType:
+    if name == "anthropic":
+        import anthropic
+
+        return anthropic
+    import openai
+
+    return openai
 
 
 def _poster(sdk: ModuleType, route: Route, pool: Any) -> Poster:
