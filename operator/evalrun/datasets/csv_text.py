@@ -9,12 +9,13 @@ from typing import TextIO
 
 from evalrun.datasets.files import MAX_FILE_BYTES, BadContent
 from evalrun.datasets.rows import RESERVED, Layout, Row, layout_of
-from evalrun.datasets.scalars import Columns, cell
+from evalrun.datasets.scalars import CELL_STARTS, Columns, cell
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d][-\w.]*")
+_TOTALS = frozenset({"total", "totals", "subtotal", "grand total"})
 _CAMEL_CASE = re.compile(r"[a-z][A-Z]")
 
 
@@ -31,11 +32,7 @@ class _Header:
 
     @property
     def certain(self) -> bool:
-        return any(RESERVED.fullmatch(name) and self.separator_free(name) for name in self.names)
-
-    @staticmethod
-    def separator_free(name: str) -> bool:
-        return not set(name) & set(_SEPARATORS)
+        return any(RESERVED.fullmatch(name) and set(name).isdisjoint(_SEPARATORS) for name in self.names)
 
     def follows_title(self, above: list["_Header"]) -> bool:
         if any(len(row.names) >= len(self.names) for row in above):
@@ -53,7 +50,8 @@ def _header(head: list[str], separator: str) -> _Header | None:
     found = [row for cells in reader if (row := _Header(separator, cells, reader.line_num)).names]
     if not found or found[0].certain:
         return next(iter(found), None)
-    return next((row for at, row in enumerate(found) if at and row.follows_title(found[:at])), found[0])
+    later = [row for at, row in enumerate(found) if at and row.follows_title(found[:at])]
+    return max(later, key=lambda row: row.certain, default=found[0])
 
 
 def _column_name(text: str) -> str:
@@ -96,19 +94,29 @@ def _body(lines: Iterator[str], header: _Header) -> Iterator[Row]:
     try:
         for cells in reader:
             line, following = following, header.line + reader.line_num + 1
-            if not any(map(str.strip, cells)):
+            if not (cells and cells[0].strip()) and not any(map(str.strip, cells)):
                 continue
             if len(cells) != width or has_unnamed or cells == header.cells:
                 _check_shape(cells, header, line)
+            if "" in cells:
+                _check_is_case(cells, id_place, line)
             given, notes = Columns(), Columns()
             for name, place in inputs:
-                given[name] = cell(cells[place])
+                given[name] = cell(text) if (text := cells[place])[:1] in CELL_STARTS else text
             for name, place in annotations:
-                notes[name] = cell(cells[place])
+                notes[name] = cell(text) if (text := cells[place])[:1] in CELL_STARTS else text
             yield line, None if id_place is None else cells[id_place], given, notes
     except csv.Error as error:
         fix = 'put quotes around the whole cell, and write a quote inside it as ""'
         raise BadContent(f"a quote in this row is out of place ({error}); {fix}", following) from None
+
+
+def _check_is_case(cells: list[str], id_place: int | None, line: int) -> None:
+    """A row of units, notes or totals has gaps, and would otherwise be paid for and scored."""
+    if id_place is not None and not cells[id_place].strip():
+        raise BadContent("this row has no id; give it one, or remove it if it is no case", line)
+    if cells[0].strip(" :").lower() in _TOTALS:
+        raise BadContent(f"this looks like a row of totals; remove it, or start it with other than {cells[0]!r}", line)
 
 
 def _check_shape(cells: list[str], header: _Header, line: int) -> None:

@@ -47,6 +47,8 @@ class Access:
 def prepare_access(url: str, scratch: Path, secret_dir: Path | None, ca_file: Path | None) -> Access:
     """`scratch` is a private folder, in which git is started."""
     env = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
+    # curl reads the proxy for plain HTTP only in lower case.
+    env = {name.lower(): value for name, value in env.items() if name != "PATH"} | env
     env |= {
         "HOME": str(scratch),
         "TMPDIR": str(scratch),

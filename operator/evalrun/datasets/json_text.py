@@ -4,12 +4,21 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TextIO
 
 from evalrun.datasets.files import BadContent
 from evalrun.datasets.scalars import unquoted
 
 _SPACE = re.compile(r"[ \t\n\ufeff]*")
+_COMMA = re.compile(r"[ \t\n]*,[ \t\n]*(?=\{)")
+_FIXES = {
+    "`": "remove the Markdown fence",
+    "'": "use double quotes",
+    **dict.fromkeys("#/", "remove the comment"),
+    **dict.fromkeys("}]", "remove the comma before the closing bracket"),
+    "": "keep each case whole, and in a .jsonl file on one line; a file that holds one list ends in .json",
+}
 _LIST_START = re.compile(r'\[|(\{\s*"cases"\s*:\s*\[)')
 
 
@@ -21,9 +30,11 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-_decode = json.JSONDecoder(
+_decoder: Any = json.JSONDecoder(
     object_pairs_hook=_mapping, parse_float=unquoted, parse_int=unquoted, parse_constant=str
-).raw_decode
+)
+_scan = _decoder.scan_once
+"""`raw_decode` without its wrapper: it raises StopIteration where no value starts."""
 
 
 class _Cursor:
@@ -46,16 +57,32 @@ class _Cursor:
 
     def value(self) -> Any:
         try:
-            value, end = _decode(self.text, self.at)
+            value, end = _decoder.raw_decode(self.text, self.at)
         except json.JSONDecodeError as error:
             line = self.line + self.text.count("\n", self.at, min(error.pos, len(self.text) - 1))
-            raise BadContent(f"this is not JSON ({error.msg}: column {error.colno}); correct it", line) from None
+            fix = _FIXES.get(self.text[error.pos : error.pos + 1], "correct it")
+            raise BadContent(f"this is not JSON ({error.msg}: column {error.colno}); {fix}", line) from None
         except RecursionError:
             raise BadContent("this value is nested too deeply; flatten it", self.line) from None
         except BadContent as error:
             raise BadContent(str(error), self.line) from None
         self.move(end)
         return value
+
+    def items(self) -> Iterator[tuple[int, Any]]:
+        """The quick way through a list: it stops before the last item, or one that is at fault."""
+        text, at, line = self.text, self.at, self.line
+        with suppress(StopIteration, ValueError, RecursionError, BadContent):
+            while True:
+                value, end = _scan(text, at)
+                comma = _COMMA.match(text, end)
+                if comma is None:
+                    break
+                yield line, value
+                end = comma.end()
+                line += text.count("\n", at, end)
+                at = end
+        self.at, self.line = at, line
 
     def expect(self, found: bool, what: str) -> None:
         if not found:
@@ -78,9 +105,9 @@ def line_rows(lines: TextIO) -> Iterator[tuple[int, Any]]:
     """The rows of JSON Lines, each with its line."""
     for number, line in enumerate(lines, 1):
         try:
-            row, end = _decode(line)
+            row, end = _scan(line, 0)
             plain = line[end:] == "\n"
-        except (ValueError, RecursionError, BadContent):
+        except (StopIteration, ValueError, RecursionError, BadContent):
             plain = False
         if plain or (row := parse(line, number)) is not None:
             yield number, row
@@ -96,6 +123,7 @@ def list_rows(file: TextIO) -> Iterator[tuple[int, Any]]:
         return
     cursor.move(start.end())
     while not cursor.take("]"):
+        yield from cursor.items()
         yield cursor.line, cursor.value()
         cursor.expect(cursor.take(",") or cursor.text.startswith("]", cursor.at), "a comma or ]")
     cursor.expect((not start[1] or cursor.take("}")) and cursor.done, "nothing after the list of cases")

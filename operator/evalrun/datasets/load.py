@@ -1,8 +1,11 @@
 """A run's cases, from wherever its dataset is, checked before anything is spent."""
 
+import gc
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -17,6 +20,7 @@ from evalrun.datasets.rows import Row, split_rows
 
 MAX_ID_LENGTH = 256
 MAX_ROWS_SEARCHED = 20 * MAX_TRIALS
+_HASHED_AT_ONCE = 256
 
 Item = TypeVar("Item", bound=tuple[Any, ...])
 
@@ -39,8 +43,20 @@ def load(dataset: Dataset, root: Path | None, repeats: int = 1) -> Cases:
         path = require(root, dataset.path)
         if path.is_dir():
             return _from_folders(root, path, dataset, repeats)
-        with open_text(path) as file:
+        with open_text(path) as file, _no_collection():
             return _from_rows(_rows(file, Path(dataset.path).suffix.lower()), dataset, repeats)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some again and again would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _rows(file: TextIO, suffix: str) -> Iterator[Row]:
@@ -60,12 +76,8 @@ def _rows(file: TextIO, suffix: str) -> Iterator[Row]:
 def _from_rows(rows: Iterable[Row], dataset: Dataset, repeats: int) -> Cases:
     if dataset.workspace.files:
         raise BadContent("dataset.workspace.files needs a folder for each case; use source.include for shared files")
-    cases = []
-    digest = hashlib.sha256()
-    for id, (line, _, inputs, annotations) in _chosen(rows, dataset, repeats):
-        digest.update(_canonical((id, inputs, annotations), line))
-        cases.append(Case(id, inputs, annotations))
-    return Cases(cases, f"sha256:{digest.hexdigest()}")
+    contents = [(id, row[2], row[3]) for id, row in _chosen(rows, dataset, repeats)]
+    return Cases(list(starmap(Case, contents)), _digest(contents))
 
 
 def _from_folders(root: Path, path: Path, dataset: Dataset, repeats: int) -> Cases:
@@ -75,18 +87,14 @@ def _from_folders(root: Path, path: Path, dataset: Dataset, repeats: int) -> Cas
     for wanted in dataset.workspace.files:
         if not any((folder / wanted).exists() for folder in found):
             raise BadContent(f"no case has {wanted}, which dataset.workspace.files names; correct or remove it")
-    cases = []
-    digest = hashlib.sha256()
-    for _, (_, name) in list(_chosen(((0, folder.name) for folder in found), dataset, repeats)):
+    cases, contents = [], []
+    for id, (_, name) in list(_chosen(((0, folder.name) for folder in found), dataset, repeats)):
         relative = str(Path(dataset.path or "", name))
         case = folders.read_case(root, relative, needs_input=not dataset.workspace.files)
-        assert case.folder is not None
         with blaming(relative):
-            digest.update(
-                _canonical((case.id, case.input, case.annotations, folders.hash_other_files(root, case.folder)))
-            )
+            contents.append((id, case.input, case.annotations, folders.hash_other_files(root, root / relative)))
         cases.append(case)
-    return Cases(cases, f"sha256:{digest.hexdigest()}")
+    return Cases(cases, _digest(contents))
 
 
 def _chosen(items: Iterable[Item], dataset: Dataset, repeats: int) -> Iterator[tuple[str, Item]]:
@@ -134,10 +142,21 @@ def _id(given: Any, number: int, line: int) -> str:
     return str(number if given in (None, "") else given)
 
 
-def _canonical(content: tuple[Any, ...], line: int | None = None) -> bytes:
+def _digest(contents: Sequence[tuple[Any, ...]]) -> str:
+    digest = hashlib.sha256()
+    for start in range(0, len(contents), _HASHED_AT_ONCE):
+        batch = contents[start : start + _HASHED_AT_ONCE]
+        try:
+            digest.update(orjson.dumps(batch, option=orjson.OPT_SORT_KEYS))
+        except TypeError as error:
+            id = next(content[0] for content in batch if not _storable(content))
+            raise BadContent(f"case {id!r} holds a value that cannot be stored ({error}); correct it") from None
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _storable(content: object) -> bool:
     try:
-        return orjson.dumps(content, option=orjson.OPT_SORT_KEYS)
-    except TypeError as error:
-        raise BadContent(
-            f"case {content[0]!r} holds a value that cannot be stored ({error}); correct it", line
-        ) from None
+        orjson.dumps([content])
+    except TypeError:
+        return False
+    return True

@@ -20,6 +20,8 @@ _BOOLEANS = {
 }
 _NUMBER = re.compile(r"[-+]?(?:([0-9]{1,99})|(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+)(?:[eE][-+]?[0-9]+)?)")
 _LONGEST_NUMBER = 99
+CELL_STARTS = frozenset("+-.0123456789") | {word[0] for word in _BOOLEANS}
+"""A cell that starts with anything else is plain text, which spares a large file most calls of `cell`."""
 _SPELLED, _COLUMNS = "\0spelled", "\0columns"
 
 
@@ -120,9 +122,10 @@ def _meaning(text: str) -> bool | int | float | None:
     return int(text) if match[1] else float(text)
 
 
+@lru_cache(maxsize=4096)
 def cell(text: str) -> str:
     """A spreadsheet's cell, which has no type: `4` is both the text and the number."""
-    return Spelled(text) if text in _BOOLEANS or (len(text) <= _LONGEST_NUMBER and _NUMBER.fullmatch(text)) else text
+    return text if _meaning(text) is None else Spelled(text)
 
 
 @lru_cache(maxsize=4096)

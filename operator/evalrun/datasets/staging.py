@@ -11,7 +11,7 @@ from evalrun.api.limits import MIB
 from evalrun.api.reasons import Reason
 from evalrun.api.spec import RunSpec
 from evalrun.datasets import folders, input_file
-from evalrun.datasets.files import BadContent, Entry, blaming, find, require, walk
+from evalrun.datasets.files import BadContent, Entry, blaming, require, walk
 from evalrun.datasets.trees import copy_entries, hash_entries, with_parents, write_new
 from evalrun.datasets.withheld import Withheld
 
@@ -32,6 +32,7 @@ class Stager:
         self._root = root
         self._included: dict[str, Entry] = {}
         self._shared: dict[str, Entry] = {}
+        self._case_plans: dict[str, dict[str, Entry]] = {}
         if root is not None and spec.runner.type != "chat":
             with blaming("source", Reason.INVALID_SPEC):
                 self._withheld = Withheld(spec, root, withhold)
@@ -82,8 +83,9 @@ class Stager:
 
     def _plan(self, root: Path) -> None:
         spec = self._spec
-        include = [name for name in DEFAULT_INCLUDE if find(root, name)] if spec.source.include is None else None
-        asked = [("source.include", name) for name in (include or spec.source.include or ())]
+        by_default = spec.source.include is None
+        include = [name for name in DEFAULT_INCLUDE if (root / name).exists()] if by_default else spec.source.include
+        asked = [("source.include", name) for name in include or ()]
         asked += [("runner.pluginDirs", name) for name in spec.runner.plugin_dirs]
         trees = {(field, name): self._candidates(root, field, name) for field, name in asked}
         for entries in trees.values():
@@ -95,7 +97,7 @@ class Stager:
             kept = [entry for entry in entries if not self._withheld.hides(entry.real, asked_for=real)]
             is_plugin = field == "runner.pluginDirs"
             with blaming(f"{field} {name}", Reason.INVALID_SPEC):
-                if not kept and (is_plugin or include is None):
+                if not kept and (is_plugin or not by_default):
                     raise BadContent("this is part of an eval's cases or judges, which the agent never gets; remove it")
                 if is_plugin and len(kept) < 2:
                     raise BadContent("this folder is empty (a git submodule is not fetched); name the plugin's folder")
@@ -109,6 +111,11 @@ class Stager:
             return walk(root, root, name, lambda entry: not self._withheld.hides(entry.real, asked_for=real))
 
     def _case_files(self, case: Case, folder: Path) -> dict[str, Entry]:
+        if case.id not in self._case_plans:
+            self._case_plans[case.id] = self._plan_case(case, folder)
+        return self._case_plans[case.id]
+
+    def _plan_case(self, case: Case, folder: Path) -> dict[str, Entry]:
         assert self._root is not None
         with blaming(Path(self._spec.dataset.path or "", case.id)):
             names = [*folders.named(folder, folders.INPUT_FILES | {folders.ANSWERS_FILE})]

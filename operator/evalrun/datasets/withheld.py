@@ -73,16 +73,20 @@ class Withheld:
 
     def hides_from_case(self, entry: Entry, own: str, given: Iterable[str]) -> bool:
         """Whether to leave this out of a case's own files. A link may lead to what another case's agent is `given`."""
+        if entry.real == own:
+            return False
+        if entry.real in self._nearby or self._dataset in (entry.real, entry.real.rpartition("/")[0]):
+            return True
         for path in self._lineage(entry.real):
-            if path in self._paths or (path == self._dataset and entry.real.rpartition("/")[0] in (path, "")):
-                return entry.real != own
+            if path in self._paths:
+                return True
             if path == own:
                 break
             if path in self._cases and path != self._dataset:
                 if not any(is_within(entry.real, f"{path}/{name}") for name in given):
                     return True
                 break
-        return entry.real == self._dataset or (entry.size is not None and is_definition(entry.real))
+        return entry.size is not None and is_definition(entry.real)
 
     def _lineage(self, path: str) -> Iterator[str]:
         shortest = len(str(self._root))
@@ -90,7 +94,14 @@ class Withheld:
             yield path
             path = path.rpartition("/")[0]
 
+    def _add_surroundings(self, path: Path) -> None:
+        for folder in path.parents:
+            inside = folder != self._root and folder.is_relative_to(self._root)
+            if inside and folder.name in _EVAL_FOLDERS and not (folder / "SKILL.md").exists():
+                self._nearby.add(str(folder))
+
     def _add_dataset(self, real: str) -> None:
+        self._add_surroundings(Path(real))
         if not Path(real).is_dir():
             self._paths.add(real)
             return
@@ -103,11 +114,9 @@ class Withheld:
 
     def _add_definition(self, path: Path) -> None:
         self._paths.add(str(path))
-        for folder in path.parents:
-            if folder == self._root:
-                break
-            if folder.name in _EVAL_FOLDERS and not (folder / "SKILL.md").exists():
-                self._nearby.add(str(folder))
+        self._add_surroundings(path)
+        if path.stem.startswith("eval"):
+            self._nearby.add(str(path.with_suffix(".md")))  # The analysis from which its judges were written.
         for document in _documents(path):
             body = _part(document, "spec") or document
             dataset = _part(body, "dataset").get("path")

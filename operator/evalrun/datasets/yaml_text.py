@@ -115,7 +115,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except yaml.MarkedYAMLError as error:
-        fix = "indent with spaces, and put quotes around a value that holds ': ' or starts with a symbol"
+        fix = "use plain spaces (no tabs) and no Markdown fence, and quote a value with ': ' or a symbol at its start"
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise BadContent(f"this is not YAML ({error.problem}); {fix}", line) from None
     except yaml.YAMLError:

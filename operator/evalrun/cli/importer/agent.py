@@ -13,6 +13,10 @@ from evalrun.cli.importer.tools import intercept
 RUNNERS = ("claude-code", "codex", "cli")
 PROSE = "prose for people"
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_START_REPOSITORY = (
+    "git init -q && git config user.name evalrun && git config user.email evalrun@localhost"
+    " && git add -A && git commit -q --allow-empty -m start"
+)
 _HOOKS = ("before_all", "before_each", "after_each")
 
 
@@ -110,13 +114,18 @@ def _variables(env: Section, secret: str) -> dict[str, Json]:
     return variables
 
 
-def hooks_of(hooks: Section) -> Json:
+def hooks_of(hooks: Section, runner: Json) -> Json:
     hooks.leave_out("it runs after the trials, and changes no score", "before_report")
     if hooks.has("after_all"):
         hooks.leave_out("nothing runs after the last trial; clean up outside the cluster yourself", "after_all")
     why = "evalrun runs hooks only before_all, before_each and after_each; move the command there"
     hooks.unsupported(why, "before_step", "after_step", "before_scoring")
-    return written({camel_case(phase): [_hook(hook) for hook in hooks.sections(phase)] for phase in _HOOKS})
+    phases = {camel_case(phase): [_hook(hook) for hook in hooks.sections(phase)] for phase in _HOOKS}
+    # A skill may use git without the file saying so. A command that does not name git is spared the cost.
+    if runner["type"] != "cli" or re.search(r"\bgit\b", str([runner.get("command"), phases])):
+        hooks.note("before_each", "a first hook makes the workspace a git repository, as agent-eval-harness does")
+        phases["beforeEach"].insert(0, {"command": _START_REPOSITORY})
+    return written(phases)
 
 
 def _hook(hook: Section) -> Json:

@@ -1,6 +1,7 @@
 """An eval.yaml as an EvalRun, and as a ProviderPlan if it has one. Nothing is dropped silently."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def _spec(top: Section, runner: Section, project: Project, options: Options, nam
     command = " ".join(agent.get("command", ()))
     if trial_cap and agent["type"] != "claude-code" and "{max_budget_usd}" not in command:
         top.findings.left_out["this runner never enforced it"], trial_cap = ["execution.max_budget_usd"], None
-    judges, hooks = judges_of(top, project), hooks_of(top.section("hooks"))
+    judges, hooks = judges_of(top, project), hooks_of(top.section("hooks"), agent)
     _check_matrix(top, " ".join([command, *(execution.get(key, "") for key in ("prompt", "arguments"))]))
     spec: Json = {
         "models": _models(models, agent["type"], command, options),
@@ -202,7 +203,8 @@ def _invalid(model: type[Model], spec: Json, path: str, options: Options) -> lis
 
 
 def _object_name(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:63].rstrip("-") or "eval"
+    unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", unaccented.lower()).strip("-")[:63].rstrip("-") or "eval"
 
 
 def _manifest(kind: str, name: str, spec: Json) -> Json:

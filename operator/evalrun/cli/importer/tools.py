@@ -38,7 +38,9 @@ def intercept(inputs: Section) -> tuple[Json, list[str]]:
 
 def _deny_rules(match: str) -> list[str]:
     rules = [*_MCP_TOOL.findall(match), *_WEB_TOOL.findall(match)]
-    rules += [f"Bash({command.lower()}*)" for command in _GIT_COMMAND.findall(match)]
+    for command in _GIT_COMMAND.findall(match):
+        only_remote = re.search(rf"{command} https?://", match, re.IGNORECASE)
+        rules.append(f"Bash({command.lower()}{' *://' if only_remote else ''}*)")
     for host in _HOST.findall(match):
         rules += [f"Bash({program} *{host}*)" for program in ("curl", "wget")]
     if re.search(r"\bSkill\b", match):

@@ -1,0 +1,117 @@
+"""Loading a dataset beside parsing it bare, and staging a workspace beside `cp -r`."""
+
+import csv
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import yaml
+
+from bench.measure import Result, seconds
+from evalrun.api.data import Dataset
+from evalrun.api.spec import RunSpec
+from evalrun.datasets.load import load
+from evalrun.datasets.staging import Stager
+from evalrun.runners.templates import Template
+
+ROWS = 50_000
+PROMPT = Template("In a {tone} tone: {question}")
+BARE = {
+    "jsonl": lambda file: [json.loads(line) for line in file],
+    "json": json.load,
+    "csv": lambda file: list(csv.DictReader(file)),
+    "yaml": lambda file: yaml.load(file, yaml.CSafeLoader),
+}
+
+
+def write_datasets(root, count):
+    question = "A customer ordered {} boxes, and asks when they will arrive. What do you tell them?"
+    rows = [
+        {"id": f"case-{n}", "input": {"question": question.format(n), "tone": "dry"}, "annotations": {"days": n % 9}}
+        for n in range(count)
+    ]
+    (root / f"{count}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (root / f"{count}.json").write_text(json.dumps(rows))
+    (root / f"{count}.yaml").write_text(yaml.dump(rows, Dumper=yaml.CSafeDumper))
+    with (root / f"{count}.csv").open("w", newline="") as file:
+        cells = ([row["id"], *row["input"].values(), row["annotations"]["days"]] for row in rows)
+        csv.writer(file).writerows([["id", "question", "tone", "annotations.days"], *cells])
+
+
+def parse_bare(path):
+    with path.open() as file:
+        return BARE[path.suffix[1:]](file)
+
+
+def load_and_validate(path):
+    for case in load(Dataset(path=path.name), path.parent, 1).cases:
+        PROMPT.validate(case)
+
+
+def peak_mib(path):
+    tracemalloc.start()
+    load_and_validate(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def loading(root):
+    write_datasets(root, ROWS)
+    write_datasets(root, ROWS // 10)
+    for suffix in BARE:
+        path, times = root / f"{ROWS}.{suffix}", 1 if suffix == "yaml" else 5
+        ours = seconds(lambda path=path: load_and_validate(path), times=times)
+        bare = seconds(lambda path=path: parse_bare(path), times=times)
+        yield Result(f"load and validate {ROWS:,} rows of {suffix}", ours, bare, "bare parse", at_most=3)
+    large, small = root / f"{ROWS}.jsonl", root / f"{ROWS // 10}.jsonl"
+    tenth = f"{ROWS // 10:,} rows"
+    taken = [seconds(lambda path=path: load_and_validate(path), times=5) for path in (large, small)]
+    yield Result(f"time for {ROWS:,} rows", *taken, tenth, at_most=15)
+    yield Result(f"memory for {ROWS:,} rows", peak_mib(large), peak_mib(small), tenth, unit="MiB", at_most=12)
+
+
+def staging(root):
+    source, copies = root / "source", root / "copies"
+    for number, size in enumerate([10_000] * 2_000 + [3_000_000] * 20):
+        path = source / "skills" / f"skill-{number % 100}" / f"{number}.bin"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(os.urandom(size))
+    spec = RunSpec.model_validate(
+        {
+            "models": {"skill": "model"},
+            "runner": {"type": "cli", "command": ["true"]},
+            "dataset": {"cases": [{"input": {"name": "Ada"}}]},
+            "judges": [{"name": "ran", "check": "return True"}],
+        }
+    )
+    [case] = load(spec.dataset, None, 1).cases
+    targets = (copies / str(number) for number in itertools.count())
+
+    def timed(work, times):
+        copies.mkdir()
+        taken = seconds(lambda: work(next(targets)), times=times)
+        shutil.rmtree(copies)
+        return taken
+
+    def write_one_file(target):
+        target.mkdir()
+        (target / "input.yaml").write_bytes(b"name: Ada\n")
+
+    heavy, trivial = Stager(spec, source), Stager(spec, None)
+    ours = timed(lambda target: heavy.stage(case, target), 5)
+    plain = timed(lambda target: subprocess.run(["cp", "-r", source, target], check=True), 5)
+    yield Result("stage a trial from an 80 MB source", ours, plain, "cp -r", at_most=1.5)
+    ours, plain = timed(lambda target: trivial.stage(case, target), 2_000), timed(write_one_file, 2_000)
+    yield Result("stage a trivial trial", ours * 1e6, plain * 1e6, "one folder and one file", unit="µs", at_most=2)
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as folder:
+        yield from loading(Path(folder))
+        yield from staging(Path(folder))
