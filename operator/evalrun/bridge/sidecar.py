@@ -96,6 +96,7 @@ class Sidecar(asyncio.Protocol):
     async def close(self) -> None:
         """The supervisor kills all that still runs, and exits."""
         self._disconnect("the sidecar was closed")
+        await asyncio.sleep(0)  # The transport closes its socket on the loop's next turn.
         if self._supervisor is not None:
             await asyncio.to_thread(self._supervisor.wait)
 

@@ -88,6 +88,7 @@ class Template:
         self._text = text
         self._where = where
         self._jinja = None
+        self._required = frozenset(match["name"] for match in BRACES.finditer(text) if self._is_required(match))
         if "{{" in text or "{%" in text:
             from jinja2 import TemplateSyntaxError
 
@@ -115,6 +116,8 @@ class Template:
         `stand_ins` take the place of values that do not exist yet. A template that uses one may fail on it where it
         would not on the real value, so only a missing field counts against that template.
         """
+        if self._jinja is None and case.input.keys() >= self._required:
+            return
         try:
             self.render(case, **stand_ins)
         except RunError as error:
@@ -126,8 +129,10 @@ class Template:
         name = match["name"]
         if name in case.input:
             return as_text(case.input[name])
-        if not FIELD_NAME.fullmatch(name) or self._text.endswith("$", 0, match.start()):
-            return match[0]
-        if match["optional"]:
-            return ""
-        raise missing_field(case, name, self._where)
+        if self._is_required(match):
+            raise missing_field(case, name, self._where)
+        return "" if match["optional"] and FIELD_NAME.fullmatch(name) else match[0]
+
+    def _is_required(self, match: re.Match[str]) -> bool:
+        is_shell_variable = self._text.endswith("$", 0, match.start())
+        return bool(FIELD_NAME.fullmatch(match["name"])) and not (match["optional"] or is_shell_variable)

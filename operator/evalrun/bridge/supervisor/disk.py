@@ -1,7 +1,7 @@
 """Looks after the sidecar's volume and its /tmp."""
 
 # pathlib would slow every start.
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH104, PTH106, PTH108, PTH112, PTH114, PTH208
 
 from __future__ import annotations
 

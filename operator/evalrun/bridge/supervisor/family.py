@@ -6,7 +6,7 @@ it. So a forged mark is either unknown, which is killed at once, or a later job'
 """
 
 # pathlib would slow every start.
-# ruff: noqa: PTH
+# ruff: noqa: PTH123, PTH208
 
 from __future__ import annotations
 

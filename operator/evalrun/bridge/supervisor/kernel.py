@@ -1,7 +1,7 @@
 """The Linux calls that Python has no function for. Elsewhere, each fails with ENOSYS."""
 
 # pathlib would slow every start.
-# ruff: noqa: PTH
+# ruff: noqa: PTH123
 
 from __future__ import annotations
 
