@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import reference
 from evalrun.api import crds
 
 ROOT = Path(__file__).parent.parent
@@ -11,6 +12,8 @@ def generated():
     definitions = crds.definitions()
     files = {f"crds/{crd['spec']['names']['plural']}.yaml": crds.as_yaml([crd]) for crd in definitions}
     files["charts/evalrun/files/crds.yaml"] = crds.as_yaml(definitions)
+    files["docs/api.md"] = reference.api(definitions)
+    files["docs/cli.md"] = reference.cli()
     return {ROOT / name: text for name, text in files.items()}
 
 

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from standin.client import launch
 
-pytest_plugins = ["tests.sidecars"]
+pytest_plugins = ["tests.local", "tests.sidecars"]
 
 PROVIDER_VARIABLES = (
     "ANTHROPIC_",

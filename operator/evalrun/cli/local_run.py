@@ -167,7 +167,7 @@ async def execute(request: Request, show: Callable[[RunStatus], None]) -> RunSta
     _ended(status, outcome)
     if progress.setup:
         await site.directory().write_summary(status)
-    else:
+    elif site.results.is_dir():
         remove_tree(site.results)
     return status
 

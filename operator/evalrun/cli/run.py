@@ -28,12 +28,15 @@ def run(
     Exits 0 if it passed, 1 if a gate failed, 2 for invalid input, and 3 for any other end.
     """
     import asyncio
+    import logging
 
     from rich.console import Console
 
     from evalrun.cli import display, local_run, manifests
     from evalrun.cli.exits import exit_code
 
+    # What a pod would log is in the progress bar and the verdict here.
+    logging.getLogger("evalrun.bridge.shard").disabled = True
     errors = Console(stderr=True)
     manifest = manifests.load(file, source)
     for note in manifest.left_out:

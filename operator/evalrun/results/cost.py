@@ -11,6 +11,7 @@ from evalrun.results.tally import Spend, Tally
 _USABLE_COVERAGE = 0.8
 _HIGH_COVERAGE = 0.95
 _AGREEMENT = 0.05
+_ROUNDING = 1e-6
 _WEAKEST_FIRST = get_args(PriceSource)
 _JUDGE_SOURCES = {"runner:reported": "runner-estimate", "openrouter:generation": "provider-inline"}
 _TOTAL_SOURCES: dict[tuple[bool, bool], Literal["complete", "agent-only", "judge-only", "none"]] = {
@@ -59,7 +60,8 @@ def _agent_cost(tally: Tally, usage: KeyUsage, allow_estimate: bool) -> tuple[Ag
     coverage = min(spend.generations_priced / spend.generations, 1) if spend.generations else None
     priced = bool(spend.usd_by_source) and (coverage is None or coverage >= _USABLE_COVERAGE)
     whole = priced and _adds_up(spend) and not tally.counts.lost
-    agrees = usage.agent is not None and usage.agent <= spend.usd * (1 + _AGREEMENT)
+    # A sum that is known to lack a part gives way to a key that counted any more at all.
+    agrees = usage.agent is not None and usage.agent <= spend.usd * (1 + _AGREEMENT * whole) + _ROUNDING
     cost = AgentCost(
         source="unavailable",
         coverage=coverage,
@@ -72,7 +74,7 @@ def _agent_cost(tally: Tally, usage: KeyUsage, allow_estimate: bool) -> tuple[Ag
         whole = usage.per_run and usage.agent >= dollars(spend.usd)
     elif priced:
         cost.usd, cost.source = dollars(spend.usd), min(spend.usd_by_source, key=_WEAKEST_FIRST.index)
-        whole = whole or (usage.per_run and usage.agent is not None and abs(usage.agent - spend.usd) < 1e-6)
+        whole = whole or (usage.per_run and usage.agent is not None and abs(usage.agent - spend.usd) < _ROUNDING)
     elif allow_estimate and cost.estimate_usd:
         cost.usd, cost.source = cost.estimate_usd, "runner:estimate"
     elif tally.counts.reused and spend == Spend() and not tally.counts.lost:

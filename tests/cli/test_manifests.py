@@ -1,0 +1,68 @@
+import re
+
+import pytest
+import yaml
+
+from evalrun.api.reasons import Reason, RunError
+from evalrun.cli.manifests import load
+from tests.refusals import REFUSALS
+from tests.specs import document
+
+TYPED = """\
+apiVersion: evalrun.dev/v1alpha1
+kind: EvalRun
+metadata: {name: typed}
+spec:
+  models: {skill: m}
+  runner: {type: cli, command: [echo]}
+  credentials:
+  dataset:
+    cases:
+      - {input: {day: 2027-01-04, town: Zürich}, annotations: {answer: null}}
+  judges:
+    - name: ok
+      check: |
+        return True
+"""
+
+
+def saved(tmp_path, data):
+    path = tmp_path / "run.yaml"
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return path
+
+
+@pytest.mark.parametrize(("fields", "words"), REFUSALS.values(), ids=REFUSALS)
+def test_it_refuses_what_kubectl_apply_refuses(tmp_path, fields, words):
+    with pytest.raises(RunError, match=re.escape(words)) as refusal:
+        load(saved(tmp_path, yaml.safe_dump(document(**fields))))
+    assert refusal.value.reason == Reason.INVALID_SPEC
+
+
+@pytest.mark.parametrize(
+    "text", [TYPED, "\ufeff" + TYPED.replace("\n", "\r\n"), f"---\nkind: ConfigMap\n---\n{TYPED}---\n"]
+)
+def test_a_file_reads_as_it_does_for_kubectl(tmp_path, text):
+    spec = load(saved(tmp_path, text)).spec
+    assert spec.dataset.cases[0].input == {"day": "2027-01-04", "town": "Zürich"}
+    assert spec.dataset.cases[0].annotations == {"answer": None}
+    assert spec.judges[0].check == "return True\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (TYPED + "  models: {skill: other}\n", "line 15.*'models' is given twice"),
+        (TYPED.replace("  models", "\tmodels"), "line 5.*indent with spaces"),
+        (TYPED + "thresholds: {ok: {minPassRate: 1}}\n", "unknown field thresholds.*under `spec`"),
+        (TYPED.replace("{skill: m}", "{skill: m}\n  plan_ref: {name: p}"), "plan_ref: unknown field"),
+        (TYPED.replace("typed", "../up"), "metadata.name"),
+        (TYPED.replace("v1alpha1", "v1"), "apiVersion"),
+        (f"{TYPED}---\n{TYPED}", "holds 2"),
+        ("", "holds 0"),
+        (TYPED.encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_a_file_that_is_wrong_is_refused_with_the_cause(tmp_path, data, words):
+    with pytest.raises(RunError, match=f"run.yaml.*{words}"):
+        load(saved(tmp_path, data))

@@ -1,0 +1,65 @@
+import pytest
+
+from evalrun.api.judges import Judge, Threshold
+from evalrun.api.status import JudgeStatus
+from evalrun.results.gates import check
+
+BOOLEAN = Judge(name="j", check="return True")
+RANGED = Judge(name="j", rubric="r", score_range=[1, 5])
+OPEN = Judge(name="j", rubric="r")
+
+
+def rate(value, scored=10, unscored=0):
+    return JudgeStatus(name="j", pass_rate=value, scored=scored, unscored=unscored)
+
+
+def mean(value, scored=10, unscored=0):
+    return JudgeStatus(name="j", mean=value, scored=scored, unscored=unscored)
+
+
+@pytest.mark.parametrize(
+    ("judge", "scores", "threshold", "gate"),
+    [
+        (BOOLEAN, rate(0.9), {"minPassRate": 0.9}, "passed"),
+        (BOOLEAN, rate(0.8), {"minPassRate": 0.9}, "failed"),
+        (BOOLEAN, rate(0.8), {"minMean": 0.9}, "failed"),
+        (OPEN, mean(0.1 + 0.7), {"minMean": 0.8}, "passed"),
+        (BOOLEAN, rate(1, 9, 1), {"minPassRate": 0.9}, "passed"),
+        (BOOLEAN, rate(1, 8, 2), {"minPassRate": 0.9}, "inconclusive"),
+        (BOOLEAN, rate(0.875, 8, 2), {"minPassRate": 0.9}, "inconclusive"),
+        (BOOLEAN, rate(0.75, 8, 2), {"minPassRate": 0.9}, "failed"),
+        (RANGED, mean(5, 1, 9), {"minMean": 4}, "inconclusive"),
+        (RANGED, mean(5, 3, 1), {"minMean": 4}, "passed"),
+        (RANGED, mean(3, 2, 1), {"minMean": 4}, "failed"),
+        (OPEN, mean(100, 99, 1), {"minMean": 4}, "inconclusive"),
+        (OPEN, mean(0, 99, 1), {"minMean": 4}, "inconclusive"),
+        (OPEN, mean(4, 9, 1), {"minMean": 4, "maxErrorRate": 0.1}, "passed"),
+        (OPEN, mean(3, 9, 1), {"minMean": 4, "maxErrorRate": 0.1}, "failed"),
+        (RANGED, mean(5, 8, 2), {"minMean": 2, "maxErrorRate": 0.1}, "inconclusive"),
+        (RANGED, mean(1, 8, 2), {"minMean": 4, "maxErrorRate": 0.1}, "failed"),
+        (RANGED, mean(None, 0, 5), {"minMean": 1}, "inconclusive"),
+        (BOOLEAN, mean(1), {"minPassRate": 0.5}, "inconclusive"),
+        (BOOLEAN, JudgeStatus(name="j", win_rate=0.25, scored=4), {"minWinRate": 0.4}, "failed"),
+    ],
+)
+def test_a_gate_is_decided_only_when_the_missing_scores_could_not_change_it(judge, scores, threshold, gate):
+    assert check(scores, judge, Threshold.model_validate(threshold)).gate == gate
+
+
+@pytest.mark.parametrize(
+    ("scores", "baseline", "gate"),
+    [
+        (mean(3.9), mean(4), "passed"),
+        (mean(3.8), mean(4), "failed"),
+        (mean(4, 9, 1), mean(4), "inconclusive"),
+        (mean(3.9), mean(4, 5, 5), "inconclusive"),
+        (mean(3.5), mean(4, 5, 5), "inconclusive"),
+        (mean(2), mean(4, 5, 5), "failed"),
+    ],
+)
+def test_a_drop_allows_for_what_either_run_left_unscored(scores, baseline, gate):
+    assert check(scores, RANGED, Threshold(max_drop=0.1), baseline).gate == gate
+
+
+def test_a_finding_says_what_was_missed():
+    assert check(rate(0.5), BOOLEAN, Threshold(min_pass_rate=0.9)).explanation == "j scored 0.5, below minPassRate 0.9"

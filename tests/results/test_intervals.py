@@ -1,0 +1,56 @@
+import random
+
+import pytest
+from scipy import stats
+
+from evalrun.results.intervals import Moments, mean_interval, rate_interval, t_quantile
+
+
+def moments(cases):
+    return sum((Moments.of(sum(scores), len(scores)) for scores in cases), Moments())
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 5000])
+def test_the_t_quantile_is_scipys(degrees):
+    assert t_quantile(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=2e-3)
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_a_mean_has_students_interval_over_its_cases(repeats):
+    chance = random.Random(1)
+    cases = [[chance.gauss(3, 1) for _ in range(repeats)] for _ in range(25)]
+    expected = stats.ttest_1samp([sum(case) / repeats for case in cases], 0).confidence_interval()
+    assert mean_interval(moments(cases)) == pytest.approx(tuple(expected), rel=1e-5)
+
+
+@pytest.mark.parametrize(("passed", "count"), [(0, 10), (7, 10), (10, 10), (1, 1), (450, 500)])
+def test_a_rate_has_wilsons_interval(passed, count):
+    expected = stats.binomtest(passed, count).proportion_ci(method="wilson")
+    assert rate_interval(moments([[n < passed] for n in range(count)])) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+def test_repeats_that_always_agree_add_no_certainty():
+    cases = [[n < 7] for n in range(10)]
+    assert rate_interval(moments([case * 20 for case in cases])) == pytest.approx(rate_interval(moments(cases)))
+
+
+def test_one_case_has_no_interval_for_a_mean():
+    assert mean_interval(moments([[1, 2, 3]])) is None
+
+
+def scores(chance, repeats):
+    level = chance.gauss(0.7, 1)
+    return [chance.gauss(level, 0.5) for _ in range(repeats)]
+
+
+def passes(chance, repeats):
+    ease = chance.betavariate(1.4, 0.6)
+    return [chance.random() < ease for _ in range(repeats)]
+
+
+@pytest.mark.parametrize(("draw", "interval"), [(scores, mean_interval), (passes, rate_interval)])
+@pytest.mark.parametrize(("cases", "repeats"), [(40, 1), (15, 5), (40, 3)])
+def test_intervals_cover_the_truth_95_times_in_100(draw, interval, cases, repeats):
+    chance, runs = random.Random(7), 1500
+    found = (interval(moments([draw(chance, repeats) for _ in range(cases)])) for _ in range(runs))
+    assert 0.93 <= sum(low <= 0.7 <= high for low, high in found) / runs <= 0.97
