@@ -160,6 +160,12 @@ def test_a_script_beside_an_eval_is_given_only_to_whoever_names_it(stage):
     assert name not in shared
 
 
+def test_codex_also_gets_its_own_instructions_and_skills(stage):
+    own = {"AGENTS.md": "Be brief.", ".agents/skills/draft/SKILL.md": "Draft it."}
+    workspace, _ = stage(own, runner={"type": "codex"})
+    assert workspace.items() >= own.items()
+
+
 def test_a_cases_file_wins_over_the_sources(stage):
     workspace, _ = stage({"data/a/CLAUDE.md": "Mine.", "data/a/scripts": "A file."}, files=["CLAUDE.md", "scripts"])
     assert (workspace["CLAUDE.md"], workspace["scripts"]) == ("Mine.", "A file.")

@@ -15,7 +15,8 @@ from evalrun.datasets.files import BadContent, Entry, blaming, require, walk
 from evalrun.datasets.trees import copy_entries, hash_entries, with_parents, write_new
 from evalrun.datasets.withheld import Withheld
 
-DEFAULT_INCLUDE = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
+_USUAL = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
+_USUAL_FOR_CODEX = (*_USUAL, ".agents", "AGENTS.md")
 _ROW_INPUT = "input.yaml"
 _REFERENCE = re.compile(r"(reference|expected|gold|golden|solution)s?\b|(reference|expected|gold)_", re.IGNORECASE)
 _LIGHT_FILES, _LIGHT_BYTES = 16, MIB
@@ -84,7 +85,7 @@ class Stager:
     def _plan(self, root: Path) -> None:
         spec = self._spec
         by_default = spec.source.include is None
-        include = [name for name in DEFAULT_INCLUDE if (root / name).exists()] if by_default else spec.source.include
+        include = default_include(spec.runner.type, root) if by_default else spec.source.include
         asked = [("source.include", name) for name in include or ()]
         asked += [("runner.pluginDirs", name) for name in spec.runner.plugin_dirs]
         trees = {(field, name): self._candidates(root, field, name) for field, name in asked}
@@ -135,6 +136,11 @@ class Stager:
                 return not (unasked and (name in references or _REFERENCE.match(name)))
 
             return with_parents(entry for name in names for entry in walk(self._root, folder, name, keep))
+
+
+def default_include(runner: str, root: Path) -> list[str]:
+    """What an unset `source.include` stands for in this source."""
+    return [name for name in (_USUAL_FOR_CODEX if runner == "codex" else _USUAL) if (root / name).exists()]
 
 
 def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:

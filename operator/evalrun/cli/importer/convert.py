@@ -20,7 +20,7 @@ from evalrun.cli.importer.plan import plan_of
 from evalrun.cli.importer.project import Options, Project, find_project, git_source
 from evalrun.cli.importer.section import Findings, Section, written
 from evalrun.datasets.files import is_within
-from evalrun.datasets.staging import DEFAULT_INCLUDE
+from evalrun.datasets.staging import default_include
 
 __all__ = ["Imported", "Options", "convert", "looks_like_eval_yaml"]
 
@@ -84,7 +84,7 @@ def _spec(top: Section, runner: Section, project: Project, options: Options, nam
         "models": _models(models, agent["type"], command, options),
         "credentials": _credentials(top, agent["type"], judges, options),
         "runner": agent | _image(runner, agent["type"], options),
-        "source": _source(top, project, [command, *_hook_commands(hooks)], options),
+        "source": _source(top, agent["type"], project, [command, *_hook_commands(hooks)], options),
         "dataset": _dataset(top.section("dataset"), project),
         "execution": execution,
         "hooks": hooks,
@@ -134,8 +134,8 @@ def _hook_commands(hooks: Json) -> list[str]:
     return [hook.get(key, "") for phase in hooks.values() for hook in phase for key in ("command", "condition")]
 
 
-def _source(top: Section, project: Project, commands: list[str], options: Options) -> Json:
-    usual = [name for name in DEFAULT_INCLUDE if (project.root / name).exists()]
+def _source(top: Section, runner: str, project: Project, commands: list[str], options: Options) -> Json:
+    usual = default_include(runner, project.root)
     more = [path for path in project.files_named(commands) if not any(is_within(path, name) for name in usual)]
     if more:
         top.note("source.include", f"the workspace also gets {', '.join(more)}, which a command names")
