@@ -5,9 +5,11 @@ import itertools
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -93,21 +95,24 @@ def staging(root):
     [case] = load(spec.dataset, None, 1).cases
     targets = (copies / str(number) for number in itertools.count())
 
-    def timed(work, times):
+    def in_turn(*works, times):
+        """Each one's median time. They take turns, since a file system slows down as it fills."""
         copies.mkdir()
-        taken = seconds(lambda: work(next(targets)), times=times)
+        rounds = [[seconds(partial(work, next(targets)), times=1) for work in works] for _ in range(times)]
         shutil.rmtree(copies)
-        return taken
+        return [statistics.median(taken) for taken in zip(*rounds, strict=True)]
+
+    def copy(target):
+        subprocess.run(["cp", "-r", source, target], check=True)
 
     def write_one_file(target):
         target.mkdir()
         (target / "input.yaml").write_bytes(b"name: Ada\n")
 
     heavy, trivial = Stager(spec, source), Stager(spec, None)
-    ours = timed(lambda target: heavy.stage(case, target), 5)
-    plain = timed(lambda target: subprocess.run(["cp", "-r", source, target], check=True), 5)
+    ours, plain = in_turn(partial(heavy.stage, case), copy, times=7)
     yield Result("stage a trial from an 80 MB source", ours, plain, "cp -r", at_most=1.5)
-    ours, plain = timed(lambda target: trivial.stage(case, target), 2_000), timed(write_one_file, 2_000)
+    ours, plain = in_turn(partial(trivial.stage, case), write_one_file, times=2_000)
     yield Result("stage a trivial trial", ours * 1e6, plain * 1e6, "one folder and one file", unit="µs", at_most=2)
 
 
