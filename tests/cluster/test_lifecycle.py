@@ -42,6 +42,18 @@ def test_a_deleted_job_and_config_map_are_made_again(namespace, standin):
     assert_only_the_held_trial_was_repeated(namespace.finished("again"), standin)
 
 
+def test_a_shard_that_is_interrupted_again_gets_a_new_job_and_no_longer_wait(namespace, standin):
+    held_run(namespace, standin, "preempted")
+    [job] = namespace.list("jobs")
+    hold = standin.hold(prompt="case-1-end")
+    namespace.kubectl("delete", "pods", "--all", "--wait=false")
+    wait_until(lambda: len(standin.calls(prompt="case-1-end")) == 2, "the second pod's call")
+    hold.wait()
+    namespace.kubectl("delete", "pods", "--all", "--wait=false")
+    assert_only_the_held_trial_was_repeated(namespace.finished("preempted"), standin)
+    assert namespace.list("jobs")[0]["metadata"]["uid"] != job["metadata"]["uid"]
+
+
 def test_cancelling_keeps_the_scores_and_the_cost_so_far(namespace, standin):
     held_run(namespace, standin, "stopped")
     namespace.patch("stopped", {"spec": {"cancel": True}})

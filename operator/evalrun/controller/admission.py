@@ -61,7 +61,10 @@ def count_shards(spec: RunSpec, cases: int | None) -> int | None:
 
 async def recall(services: Services, run: Run) -> None:
     """After a restart, pick up what was frozen. Others can replace a ConfigMap, but only the operator writes status."""
-    if run.status.frozen_digest and not run.memory.frozen:
+    if not run.status.frozen_digest:
+        # If a pass did admit the run, its status was not stored.
+        run.memory.frozen = None
+    elif not run.memory.frozen:
         stored = await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child)
         if stored and config.digest(stored) == run.status.frozen_digest:
             run.memory.frozen = FrozenRun.model_validate_json(stored["data"][config.RUN_ENTRY])
@@ -95,6 +98,18 @@ async def admit(services: Services, run: Run) -> tuple[FrozenRun, Credentials]:
     run.memory.frozen, run.memory.spec, run.memory.config_entries = frozen, None, list(config_map["data"])
     run.status.frozen_digest, run.status.shards = config.digest(config_map), run.status.shards or shards
     return frozen, credentials
+
+
+async def readmit(services: Services, run: Run, frozen: FrozenRun) -> tuple[FrozenRun, Credentials]:
+    """Before a Job that follows another: on resuming, after the count, or because one was deleted."""
+    # A Job spends, so the cache's word is not enough that the run still wants one.
+    live = await services.kube.get(RUNS, *run.key)
+    if live is None or live["metadata"]["resourceVersion"] != run.body["metadata"]["resourceVersion"]:
+        raise ApiError(HTTPStatus.CONFLICT, "the run has changed")
+    stored = await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child)
+    if not stored or config.digest(stored) != run.status.frozen_digest:
+        return await admit(services, run)
+    return frozen, await read_credentials(services.kube, run.id.namespace, frozen.spec)
 
 
 async def _mark_started(services: Services, run: Run) -> None:

@@ -37,6 +37,11 @@ async def tidy(services: Services, run: Run) -> float | None:
     if left is not None and left <= 0 and not run.deleted:
         await services.kube.delete(RUNS, *run.key, uid=run.id.uid)
         return None
+    if left is None and not run.status.archived:
+        # Something other than the operator wrote its status, such as a restore from a backup.
+        await services.kube.patch(
+            RUNS, *run.key, {"metadata": {"uid": run.id.uid}, "status": {"archived": True}}, "status"
+        )
     if any(not job.finished for job in run.jobs):
         # Its bridges are done, so only a sidecar that never started can keep it for long.
         lingering = _LINGER_SECONDS - clock.seconds_since(run.status.completion_time, run.now)

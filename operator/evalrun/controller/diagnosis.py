@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from operator import attrgetter
+from typing import get_args
 
 from pydantic import ValidationError
 
-from evalrun.api.layout import EXIT_FATAL, EXIT_RESTART
+from evalrun.api.layout import EXIT_FATAL, Sidecar
 from evalrun.api.reasons import Outcome, Phase, Reason, Wait
 from evalrun.controller.clock import seconds_since
 from evalrun.controller.views import BRIDGE, Cause, ContainerView, JobView, PodView
@@ -28,7 +29,7 @@ def fatal_outcome(pods: Collection[PodView], shards: Mapping[int, Progress]) -> 
         # Once a trial has run, the agent could have written the container's last words.
         untouched = pod.shard not in shards or shards[pod.shard].setup is None
         for container in pod.containers:
-            if container.name != BRIDGE and (why := _cannot_run(container, untouched and not pod.killed_at)):
+            if container.name in get_args(Sidecar) and (why := _cannot_run(container, untouched and not pod.killed_at)):
                 message = f"the {container.name} container ({container.image}) {why}; {_NEEDS_PYTHON}"
                 return Outcome(reason=Reason.RUNNER_FAILED, message=message)
     return None
@@ -58,7 +59,7 @@ def job_outcome(job: JobView, pods: Collection[PodView]) -> Outcome | None:
         return None
     if job.failure.reason == "DeadlineExceeded":
         return Outcome(reason=Reason.DEADLINE_EXCEEDED, message="the run took longer than execution.deadlineSeconds")
-    failed = [pod for pod in pods if pod.phase == "Failed" and pod.bridge.exit_code != EXIT_RESTART]
+    failed = [pod for pod in pods if pod.phase == "Failed" and not pod.excused]
     last = max(failed, key=attrgetter("created"), default=None)
     cause = f"shard {last.shard} kept failing: {_death(last)}" if last else f"the Job failed: {job.failure.message}"
     return Outcome(reason=Reason.SHARD_FAILED, message=cause)
@@ -120,6 +121,15 @@ def working(pods: Collection[PodView], shards: Mapping[int, Progress], now: date
         if pod.phase == "Running" or (seconds_since(pod.created, now) < _LAG_SECONDS and not _pod_problem(pod, {}))
     }
     return [shards[shard] for shard in begun if shard in shards and shards[shard].state in ("running", "settling")]
+
+
+def backing_off(pods: Collection[PodView]) -> bool:
+    """Whether the Job is idle only because its pods were disrupted, or asked for fresh ones, more than once.
+
+    Kubernetes doubles the wait before each such pod, up to ten minutes, however much work was done between them.
+    """
+    last = max(pods, key=attrgetter("created"), default=None)
+    return all(pod.phase == "Failed" for pod in pods) and last is not None and last.excused and last.excused_before > 0
 
 
 def still_storing(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[PodView]:

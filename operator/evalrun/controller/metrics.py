@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from prometheus_client import Counter, Gauge, Histogram, generate_latest
 
+from evalrun.api.reasons import Reason
 from evalrun.api.status import RunStatus
 
 RUNS = Gauge("evalrun_runs", "Runs that the operator is watching.", ["phase", "reason"])
@@ -19,6 +20,10 @@ RECONCILE_SECONDS = Histogram(
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
 )
 RECONCILE_ERRORS = Counter("evalrun_reconcile_errors_total", "Passes that failed, and were tried again.", ["kind"])
+
+# A counter that first appears at 1 has no increase.
+for _reason in Reason:
+    FINISHED.labels(_reason.phase, _reason)
 
 
 def count_finished(namespace: str, status: RunStatus) -> None:
@@ -37,7 +42,8 @@ def exposition(statuses: Iterable[RunStatus]) -> bytes:
     for status in statuses:
         if status.phase and status.ready:
             states[status.phase, status.ready.reason] += 1
-        keys = sum(key.revoked_at is None for key in status.keys or ())
+        # A run ends with a key unrevoked only when that key has expired.
+        keys = 0 if status.completion_time else sum(key.revoked_at is None for key in status.keys or ())
         live += keys
         if status.outcome or (status.clock and status.clock.stopping_since):
             pending += keys

@@ -30,6 +30,11 @@ def _overran(run: Run) -> Outcome | None:
     return clock.overrun(run.clock, run.spec.execution, run.now)
 
 
+def _stale(error: Exception) -> bool:
+    """Whether working from an old copy of the run would explain it."""
+    return isinstance(error, ApiError) and (error.conflict or error.missing)
+
+
 _ENDINGS = (_latched, admission.check_original, scores.verdict, _cancelled, _pod_failed, _overran)
 
 
@@ -54,7 +59,7 @@ class Reconciler:
         try:
             return await self._pass(run)
         except ApiError as error:
-            if (error.conflict or error.missing) and await self._refresh(run):
+            if _stale(error) and await self._refresh(run):
                 return 0
             raise
 
@@ -99,17 +104,18 @@ class Reconciler:
         try:
             result = await working.work(self._services, run)
         except Waiting as wait:
-            result = State(wait.reason, wait.message, wait.retry_after, active=wait.timed, waiting=wait.timed)
-        except ApiError as error:
-            if overdue and not error.conflict:
+            # What has been missing for long is asked for less often.
+            pause = max(wait.retry_after, min(clock.seconds_since(run.clock.waiting_since, run.now) / 20, 10))
+            result = State(wait.reason, wait.message, pause, active=wait.timed, waiting=wait.timed)
+        except Exception as error:
+            if overdue and not isinstance(error, RunError) and not _stale(error):
                 return overdue
             raise
         return overdue if overdue and isinstance(result, State) and result.waiting else result
 
     async def _report_trouble(self, run: Run, error: Exception) -> None:
         """A run that cannot start says why, and its start deadline runs."""
-        stale = isinstance(error, ApiError) and (error.conflict or error.missing)
-        if run.status.phase in (None, Phase.PENDING) and not stale:
+        if run.status.phase in (None, Phase.PENDING) and not _stale(error):
             cause = str(error) if isinstance(error, ApiError) else f"{type(error).__name__}; see the operator's log"
             state = State(Wait.STARTING, f"the operator is trying again after: {cause}", active=True, waiting=True)
             await reporting.report(self._services, run, state)

@@ -7,12 +7,14 @@ from typing import Self
 from pydantic import ValidationError
 
 from evalrun.api.base import Json
+from evalrun.api.layout import EXIT_RESTART
 from evalrun.api.page import PAGE_FORMAT
 from evalrun.api.reasons import shorten
 from evalrun.results.progress import Progress
 
 BRIDGE = "bridge"
 _INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+_EXCUSED_ANNOTATION = "batch.kubernetes.io/job-index-ignored-failure-count"
 _JOB_LABEL = "batch.kubernetes.io/job-name"
 _KILL_MARGIN = timedelta(seconds=10)
 
@@ -30,6 +32,11 @@ class Cause:
 def _condition(body: Json, kinds: tuple[str, ...], truth: str) -> Cause | None:
     conditions = body.get("status", {}).get("conditions") or ()
     return next((Cause.of(each) for each in conditions if each["type"] in kinds and each["status"] == truth), None)
+
+
+def _number(body: Json, annotation: str) -> int:
+    text = body["metadata"].get("annotations", {}).get(annotation, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 @dataclass(frozen=True)
@@ -93,27 +100,37 @@ class PodView:
     """The kubelet's own reason, such as Evicted."""
     killed_at: datetime | None = None
     """When the grace period of its deletion ends."""
+    disrupted: bool = False
+    excused_before: int = 0
+    """Earlier pods of its shard that were disrupted, or asked for a fresh pod."""
 
     @classmethod
     def of(cls, pod: Json) -> Self:
         metadata, status = pod["metadata"], pod.get("status", {})
-        index, deletion = metadata.get("annotations", {}).get(_INDEX_ANNOTATION, ""), metadata.get("deletionTimestamp")
+        deletion = metadata.get("deletionTimestamp")
         return cls(
             name=metadata["name"],
             uid=metadata["uid"],
             job=metadata["labels"].get(_JOB_LABEL, ""),
-            shard=int(index) if index.isdecimal() else 0,
+            shard=_number(pod, _INDEX_ANNOTATION),
             created=datetime.fromisoformat(metadata["creationTimestamp"]),
             phase=status.get("phase", "Pending"),
             containers=tuple(map(ContainerView.of, status.get("containerStatuses", ()))),
             unscheduled=_condition(pod, ("PodScheduled",), "False"),
             stopped_by=Cause.of(status) if "reason" in status else None,
             killed_at=datetime.fromisoformat(deletion) if deletion else None,
+            disrupted=_condition(pod, ("DisruptionTarget",), "True") is not None,
+            excused_before=_number(pod, _EXCUSED_ANNOTATION),
         )
 
     @property
     def bridge(self) -> ContainerView:
         return next((each for each in self.containers if each.name == BRIDGE), ContainerView(BRIDGE))
+
+    @property
+    def excused(self) -> bool:
+        """It ended in a way that uses up no attempt."""
+        return self.disrupted or self.bridge.exit_code == EXIT_RESTART
 
     def alive(self, now: datetime) -> bool:
         """Whether its bridge runs, or may yet. A pod on a lost node stays Terminating, so time has to tell."""

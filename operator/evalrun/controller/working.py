@@ -1,6 +1,5 @@
 """A run that should be at work: give it a Job, and say how that is getting on."""
 
-from http import HTTPStatus
 
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.page import PageSpec
@@ -10,13 +9,12 @@ from evalrun.controller.events import WARNINGS_SECONDS
 from evalrun.controller.manifests.access import account_name
 from evalrun.controller.manifests.blueprint import Blueprint
 from evalrun.controller.manifests.job import build_job, job_name
-from evalrun.controller.references import Credentials, read_credentials
+from evalrun.controller.references import Credentials
 from evalrun.controller.run import Run, State
 from evalrun.controller.services import Services
 from evalrun.controller.views import JobView
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError
-from evalrun.kube.resources import CONFIG_MAPS, JOBS, PAGES, RUNS
+from evalrun.kube.resources import JOBS, PAGES
 from evalrun.providers.environment import SHARED_MARK
 from evalrun.providers.roles import resolve
 
@@ -32,7 +30,12 @@ async def work(services: Services, run: Run) -> State | Outcome:
         await _read_count(services, run)
     name = job_name(run.id, counting=run.status.shards is None)
     job = next((job for job in run.jobs if job.name == name), None)
+    if job and _worth_replacing(run, job):
+        await stopping.delete_jobs(services, run)
+        job = None
     if job is None:
+        if credentials is None:
+            frozen, credentials = await admission.readmit(services, run, frozen)
         job = await _create_job(services, run, frozen, credentials)
     if job.finished:
         return await _after_job(services, run, job)
@@ -58,12 +61,10 @@ async def _provide_keys(services: Services, run: Run, frozen: FrozenRun) -> None
         await services.keeper.provide(run.body, frozen, run.status, seconds_left=left)
 
 
-async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentials: Credentials | None) -> JobView:
-    """`credentials` are there when this very pass admitted the run."""
-    spec, shards = frozen.spec, run.status.shards
-    if credentials is None:
-        credentials = await _readmit(services, run, frozen)
-    environment = credentials.environment
+async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentials: Credentials) -> JobView:
+    if old := diagnosis.still_storing(run.pods, run.shards, run.now):
+        raise Waiting(Wait.STARTING, f"pod {old[0].name} of the last Job is still storing its trials")
+    spec, shards, environment = frozen.spec, run.status.shards, credentials.environment
     blueprint = Blueprint(
         frozen=frozen,
         roles=resolve(spec, frozen.plan, environment),
@@ -83,17 +84,10 @@ async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentia
     return JobView.of(job)
 
 
-async def _readmit(services: Services, run: Run, frozen: FrozenRun) -> Credentials:
-    """Before a Job that follows another: on resuming, after the count, or because one was deleted."""
-    if old := diagnosis.still_storing(run.pods, run.shards, run.now):
-        raise Waiting(Wait.STARTING, f"pod {old[0].name} of the last Job is still storing its trials")
-    # A Job spends, so the cache's word is not enough that the run still wants one.
-    live = await services.kube.get(RUNS, *run.key)
-    if live is None or live["metadata"]["resourceVersion"] != run.body["metadata"]["resourceVersion"]:
-        raise ApiError(HTTPStatus.CONFLICT, "the run has changed")
-    if not await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child):
-        return (await admission.admit(services, run))[1]
-    return await read_credentials(services.kube, run.id.namespace, frozen.spec)
+def _worth_replacing(run: Run, job: JobView) -> bool:
+    """A new Job starts at once. But it would lose its place in a queue, and start a pod for each isolated trial."""
+    replaceable = not (job.finished or job.queued or run.spec.queue_name or run.spec.execution.isolation == "pod")
+    return replaceable and diagnosis.backing_off([pod for pod in run.pods if pod.created >= job.created])
 
 
 async def _after_job(services: Services, run: Run, job: JobView) -> State | Outcome:
