@@ -5,11 +5,15 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from evalrun.cli.compare import compare
 from evalrun.cli.env_check import env_check
 from evalrun.cli.exits import OTHER_END, exit_code
 from evalrun.cli.import_command import import_eval
 from evalrun.cli.operator import operator
+from evalrun.cli.report import report
 from evalrun.cli.run import run
+from evalrun.cli.show import show
+from evalrun.cli.wait import wait
 
 
 class _Commands(TyperGroup):
@@ -60,5 +64,7 @@ app = typer.Typer(
 app.command()(run)
 app.command()(env_check)
 app.command("import")(import_eval)
+for reader in (wait, show, report, compare):
+    app.command(rich_help_panel="Results")(reader)
 for command in (operator, bridge, crds):
     app.command(rich_help_panel="In the cluster")(command)

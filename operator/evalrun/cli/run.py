@@ -1,15 +1,12 @@
 """`evalrun run`: the command line of a run with no cluster."""
 
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
+from evalrun.cli.options import Output
 
 
 def run(
@@ -42,11 +39,8 @@ def run(
     for note in manifest.left_out:
         errors.print(display.plain(f"left out: {note}", "dim"), soft_wrap=True)
     request = local_run.Request(manifest, file, results, {"baseline": baseline, "reuse": reuse}, unsandboxed)
-    with display.live_progress(errors, manifest.spec.budget) as show:
-        status = asyncio.run(local_run.execute(request, show))
-    if output is Output.JSON:
-        typer.echo(status.model_dump_json(exclude_none=True, indent=2))
-    else:
-        Console().print(display.summary(manifest.name, status, manifest.spec))
+    with display.live_progress(errors) as show:
+        status = asyncio.run(local_run.execute(request, partial(show, budget=manifest.spec.budget)))
+    display.print_status(manifest.name, status, manifest.spec, output)
     assert status.ready
     raise typer.Exit(exit_code(status.ready.reason))

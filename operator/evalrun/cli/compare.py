@@ -1,0 +1,45 @@
+"""`evalrun compare`: runs side by side, paired by case."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from evalrun.cli.options import Context, Destination, Namespace
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    HTML = "html"
+
+
+def compare(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="A B ...", help="Two runs or more. Each is compared with the first.")
+    ],
+    format: Annotated[Format | None, typer.Option(help="Unset, by the file's suffix, or else table.")] = None,
+    output: Destination = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Compare runs case by case: each difference with its 95% interval, the cases that flipped, and cost."""
+    import asyncio
+
+    from evalrun.cli.reading.finder import Finder
+    from evalrun.cli.reports import comparing, destination
+
+    if len(runs) < 2:
+        raise typer.BadParameter("name two runs or more", param_hint="A B")
+    chosen, file = destination.choose(format, output, default=Format.TABLE)
+    comparison = asyncio.run(comparing.read(Finder(namespace, context), runs))
+    if chosen is Format.JSON:
+        destination.write(destination.as_json(comparing.as_document(comparison)), file)
+    elif chosen is Format.HTML:
+        from evalrun.cli.reports import html_comparison
+
+        destination.write(html_comparison.render(comparison), file)
+    else:
+        from evalrun.cli.reports import table_comparison
+
+        destination.show(table_comparison.render(comparison), file)

@@ -1,0 +1,57 @@
+"""Asks after a run until it has ended, through the outages of whatever keeps it."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from rich.console import Console
+
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.status import RunStatus
+from evalrun.bridge.storage import StorageError
+from evalrun.cli import display
+from evalrun.cli.reading.finder import Finder
+from evalrun.cli.reading.source import Run, Source
+from evalrun.kube.errors import ApiError
+
+# A short run is seen to end at once, and a long one costs the API server a request a second.
+_QUICK_PAUSE, _QUICK_SECONDS, _SLOW_PAUSE = 0.2, 20, 1
+_OUTAGE_SECONDS = 600
+# An API server that has just started denies requests, or knows no EvalRuns, for a moment.
+_REFUSAL_SECONDS = 5
+
+
+async def follow(finder: Finder, reference: str, timeout: float | None, console: Console) -> Run:
+    """The run as it was last seen, which after a timeout has not ended."""
+    started = time.monotonic()
+    async with finder:
+        source = await finder.source(reference)
+        run = Run(*await _read(source, console, known=False), source)
+        if run.ended:
+            return run
+        with display.live_progress(console) as show, suppress(TimeoutError):
+            async with asyncio.timeout(timeout and started + timeout - time.monotonic()):
+                while not run.ended:
+                    show(run.status, run.spec.budget)
+                    await asyncio.sleep(_QUICK_PAUSE if time.monotonic() - started < _QUICK_SECONDS else _SLOW_PAUSE)
+                    run.frozen, run.status = await _read(source, console, known=True)
+    return run
+
+
+async def _read(source: Source, console: Console, *, known: bool) -> tuple[FrozenRun, RunStatus]:
+    """Until the run has been seen once, a failure is more likely a wrong address than an outage."""
+    since: dict[bool, float] = {}
+    while True:
+        try:
+            return await source.read()
+        except (ApiError, StorageError) as error:
+            outage = isinstance(error, ApiError) and error.transient
+            if not (known or outage):
+                raise
+            outage |= isinstance(error, StorageError)
+            if outage and not since:
+                console.print(display.plain(f"trying again: {error}", "yellow"), soft_wrap=True)
+            waited = time.monotonic() - since.setdefault(outage, time.monotonic())
+            if waited > (_OUTAGE_SECONDS if known and outage else _REFUSAL_SECONDS):
+                raise
+        await asyncio.sleep(_SLOW_PAUSE)

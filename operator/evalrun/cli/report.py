@@ -1,0 +1,41 @@
+"""`evalrun report`: a run as a file for people or for other tools."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from evalrun.cli.options import Context, Destination, Namespace, RunArgument
+
+
+class Format(StrEnum):
+    HTML = "html"
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+    JSON = "json"
+
+
+def report(
+    run: RunArgument,
+    format: Annotated[Format | None, typer.Option(help="Unset, by the file's suffix, or else html.")] = None,
+    output: Destination = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Write a run as one HTML page, JUnit XML, Markdown, CSV or JSON."""
+    import asyncio
+    from importlib import import_module
+
+    from evalrun.cli.reading.finder import Finder
+    from evalrun.cli.reports import destination
+
+    chosen, file = destination.choose(format, output, default=Format.HTML)
+    writer = import_module(f"evalrun.cli.reports.{chosen}_report")
+
+    async def write() -> None:
+        async with Finder(namespace, context) as finder:
+            found = await finder.open(run)
+            destination.write(await writer.render(found), file, found.notes)
+
+    asyncio.run(write())

@@ -1,0 +1,1 @@
+"""A run, or a comparison of runs, in each form that the commands write."""

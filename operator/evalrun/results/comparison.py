@@ -1,0 +1,221 @@
+"""Runs against the first of them, paired by case. Pairing takes the spread between cases out of each difference."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import fsum, isclose
+from typing import Literal, NamedTuple
+
+from evalrun.api.base import Json
+from evalrun.api.frozen import FrozenRun
+from evalrun.api.status import JudgeStatus, RunStatus
+from evalrun.results.intervals import Interval, Moments, mean_interval
+
+_TAIL = 0.025
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    frozen: FrozenRun
+    status: RunStatus
+    records: Sequence[Json]
+    """Each `TrialRecord`, as JSON."""
+
+    def judge(self, name: str) -> JudgeStatus | None:
+        return next((scores for scores in self.status.judges or () if scores.name == name), None)
+
+    @cached_property
+    def means(self) -> dict[str, dict[str, float]]:
+        """By judge and case, the mean of the repeats that have a score."""
+        values: dict[str, dict[str, list[float]]] = {judge.name: {} for judge in self.frozen.spec.judges}
+        for record in self.records:
+            for judge, verdict in record.get("verdicts", {}).items():
+                if (value := verdict.get("value")) is not None:
+                    values[judge].setdefault(record["case"], []).append(value)
+        return {
+            judge: {case: fsum(scores) / len(scores) for case, scores in cases.items()}
+            for judge, cases in values.items()
+        }
+
+    @property
+    def usd_per_trial(self) -> float | None:
+        """The agent's spend on each trial that it ran. Reused trials cost this run nothing, and say nothing of it."""
+        cost, trials = self.status.cost, self.status.trials
+        if not cost or not trials or cost.agent.usd is None or trials.completed == trials.reused:
+            return None
+        return cost.agent.usd / (trials.completed - trials.reused)
+
+    @property
+    def cost_is_whole(self) -> bool:
+        return bool(self.status.cost and self.status.cost.total_source in ("complete", "agent-only"))
+
+
+class Change(NamedTuple):
+    case: str
+    before: float
+    after: float
+    flipped: bool
+    """It passed in one run and not in the other."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One judge's scores in a run, less those in the first run."""
+
+    run: str
+    judge: str
+    cases: int
+    """Cases with a score in both runs. No other counts."""
+    mean: float | None
+    interval: Interval | None
+    changes: list[Change]
+    """The cases whose score differs: flips first, and then from the greatest fall to the greatest rise."""
+
+    @property
+    def finding(self) -> Literal["higher", "lower", "unclear"]:
+        low, high = self.interval or (0, 0)
+        return "higher" if low > 0 else "lower" if high < 0 else "unclear"
+
+    @property
+    def flips(self) -> list[Change]:
+        return [change for change in self.changes if change.flipped]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    entrants: Sequence[Entrant]
+    differences: list[Difference]
+    caveats: list[str]
+    """Ways in which the runs differ, other than what is under test."""
+
+    @property
+    def judges(self) -> list[str]:
+        return list(dict.fromkeys(judge.name for entrant in self.entrants for judge in entrant.frozen.spec.judges))
+
+    def difference(self, entrant: Entrant, judge: str) -> Difference | None:
+        return next((each for each in self.differences if (each.run, each.judge) == (entrant.label, judge)), None)
+
+
+def paired_interval(differences: Sequence[float], span: float | None) -> Interval | None:
+    """Student's interval over the cases' differences. `span` is the width of the scale, if it has ends."""
+    count = len(differences)
+    if count < 2:
+        return None
+    total, squares = fsum(differences), fsum(value * value for value in differences)
+    if max(differences) - min(differences) > _TOLERANCE:
+        interval = mean_interval(Moments(cases=count, n=count, nn=count, s=total, ns=total, ss=squares))
+        return (max(interval[0], -span), min(interval[1], span)) if interval and span else interval
+    if span is None:
+        return None
+    # Equal differences show no spread, yet this share of cases could differ unseen, by as much as the scale allows.
+    unseen, mean = 1 - _TAIL ** (1 / count), total / count
+    return mean - unseen * (span + mean), mean + unseen * (span - mean)
+
+
+def _span(entrants: Sequence[Entrant], name: str) -> float | None:
+    ends: list[float] = []
+    for entrant in entrants:
+        scores = entrant.judge(name)
+        declared = next(judge.score_range for judge in entrant.frozen.spec.judges if judge.name == name)
+        if not declared and scores and scores.mean is not None:
+            return None
+        ends += declared or (0, 1)
+    return max(ends) - min(ends)
+
+
+def _passing(entrants: Sequence[Entrant], name: str) -> Callable[[float], bool]:
+    """A case passes with most of its repeats, or with a mean that reaches `minMean`."""
+    if any((scores := entrant.judge(name)) and scores.pass_rate is not None for entrant in entrants):
+        return lambda mean: mean > 0.5
+    thresholds = (entrant.frozen.spec.thresholds.get(name) for entrant in entrants)
+    bar = next((threshold.min_mean for threshold in thresholds if threshold and threshold.min_mean is not None), None)
+    return lambda mean: bar is None or mean >= bar - _TOLERANCE
+
+
+def _difference(first: Entrant, other: Entrant, judge: str, unlike: set[str]) -> Difference:
+    theirs, passes = other.means[judge], _passing((other, first), judge)
+    pairs = [(case, mean, theirs[case]) for case, mean in first.means[judge].items() if case in theirs]
+    pairs = [pair for pair in pairs if pair[0] not in unlike]
+    differences = [after - before for _, before, after in pairs]
+    changes = [
+        Change(case, before, after, passes(before) != passes(after))
+        for case, before, after in pairs
+        if not isclose(before, after, abs_tol=_TOLERANCE)
+    ]
+    changes.sort(key=lambda change: (not change.flipped, change.after - change.before))
+    mean = fsum(differences) / len(pairs) if pairs else None
+    interval = paired_interval(differences, _span((first, other), judge))
+    return Difference(other.label, judge, len(pairs), mean, interval, changes)
+
+
+def _digest(entrant: Entrant) -> str | None:
+    return entrant.status.dataset.digest if entrant.status.dataset else None
+
+
+def _unlike_cases(first: Entrant, other: Entrant) -> set[str]:
+    """Ids that stand for different inputs, as row numbers do once a row has been inserted."""
+    if _digest(first) == _digest(other):
+        return set()
+    mine, theirs = (
+        {record["case"]: record.get("input", {}) for record in entrant.records if not record.get("cut")}
+        for entrant in (first, other)
+    )
+    return {case for case in mine.keys() & theirs.keys() if mine[case] != theirs[case]}
+
+
+def _conditions(entrant: Entrant) -> Mapping[str, str | None]:
+    """What should be the same in runs that are compared. None is not known."""
+    cost, routing = entrant.status.cost, entrant.status.routing
+    return {
+        "cost source": cost.agent.source if cost else None,
+        "enforcement": routing.enforcement if routing else "no plan",
+        "routing": f"served by {', '.join(sorted(routing.served))}" if routing and routing.served else None,
+    }
+
+
+def _caveats_of_pair(first: Entrant, other: Entrant, unlike: set[str]) -> Iterator[str]:
+    both = f"{first.label} and {other.label}"
+    if _digest(first) != _digest(other):
+        left_out = f"; {len(unlike)} more share an id but not an input, and are left out" if unlike else ""
+        yield f"{both} differ in dataset. Only the cases that they share are paired{left_out}."
+    for name in first.means | other.means:
+        mine, theirs = first.judge(name), other.judge(name)
+        if name not in first.means or name not in other.means:
+            yield f"Of {both}, only {first.label if name in first.means else other.label} has the judge {name}."
+        elif mine and theirs and mine.fingerprint != theirs.fingerprint:
+            yield f"{both} differ in the fingerprint of the judge {name}, so a difference may be the judge's own."
+    for what, ours in _conditions(first).items():
+        if ours and (others := _conditions(other)[what]) and ours != others:
+            yield f"{both} differ in {what}: {ours} against {others}."
+    if first.frozen.plan and other.frozen.plan and first.frozen.plan.spec.routing != other.frozen.plan.spec.routing:
+        yield f"{both} differ in routing: their plans have different pins or policies."
+    if all(any(judge.pairwise for judge in entrant.frozen.spec.judges) for entrant in (first, other)):
+        baselines = {entrant.frozen.baseline and entrant.frozen.baseline.id.uid for entrant in (first, other)}
+        if len(baselines) > 1:
+            yield f"{both} differ in baseline, so their win rates are over different runs."
+
+
+def _caveats_of(entrant: Entrant) -> Iterator[str]:
+    trials, routing = entrant.status.trials, entrant.status.routing
+    if trials and trials.completed < trials.total:
+        yield f"{entrant.label} has stored only {trials.completed} of its {trials.total} trials."
+    if trials and trials.unscored:
+        yield f"{entrant.label} left {trials.unscored} of its trials unscored. A case with no score is not paired."
+    if routing and (routing.violations or routing.unattributed):
+        found = f"{routing.violations} served outside their pins, {routing.unattributed} with no known provider"
+        yield f"The routing audit of {entrant.label} is not clean: of its requests, {found}."
+    if entrant.usd_per_trial is not None and not entrant.cost_is_whole:
+        yield f"The agent's cost in {entrant.label} is an estimate, or only a part."
+
+
+def compare(entrants: Sequence[Entrant]) -> Comparison:
+    first, *others = entrants
+    differences: list[Difference] = []
+    caveats: list[str] = []
+    for other in others:
+        unlike = _unlike_cases(first, other)
+        differences += [_difference(first, other, judge, unlike) for judge in first.means if judge in other.means]
+        caveats += _caveats_of_pair(first, other, unlike)
+    return Comparison(entrants, differences, caveats + [caveat for each in entrants for caveat in _caveats_of(each)])
