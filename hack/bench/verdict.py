@@ -1,0 +1,26 @@
+"""From apply to verdict for a trivial `cli` eval, beside a bare Job's apply to `Complete`."""
+
+from statistics import median
+
+from bench.cluster import greeter, on_cluster
+from bench.measure import Result
+
+TARGETS = {1: 0.6, 32: 0.6, 1_000: 1.25, 10_000: 5}
+
+
+async def compare(arena):
+    floor = median([await arena.time_bare_job() for _ in range(5)])
+    for count, target in TARGETS.items():
+        spec = greeter(await arena.cases(count))
+        runs = [await arena.time_run(spec) for _ in range(3)]
+        ours = median(run.seconds for run in runs)
+        yield Result(f"Apply to verdict, {count:,} trivial trials", ours, floor, "bare Job", at_most=target)
+    yield Result("The bridge's memory in that run", runs[-1].bridge_mib, 100, "limit", "MiB", at_most=1)
+
+    floor = await arena.time_bare_job(32, 8)
+    run = await arena.time_run(greeter(await arena.cases(32), isolation="pod"))
+    yield Result("32 trials with a pod each, 8 at once", run.seconds, floor, "bare Indexed Job", at_most=1.75)
+
+
+def measure():
+    return on_cluster(compare)
