@@ -19,7 +19,8 @@ from inspect_ai.scorer import model_graded_qa
 
 @task
 def capitals():
-    return Task(dataset=json_dataset("cases.jsonl", FieldSpec(input="question", target="answer")), scorer=model_graded_qa())
+    cases = json_dataset("cases.jsonl", FieldSpec(input="question", target="answer"))
+    return Task(dataset=cases, scorer=model_graded_qa())
 """
 
 

@@ -1918,10 +1918,12 @@ spec:
         - rule: size(self.metadata.name) <= 63
           message: metadata.name has at most 63 characters
         - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in [''Succeeded'', ''Failed'',
-            ''Cancelled'']) || (has(self.spec.suspend) && self.spec.suspend) == (has(oldSelf.spec.suspend) && oldSelf.spec.suspend)'
+            ''Cancelled'']) || (has(self.spec.suspend) ? has(oldSelf.spec.suspend) && self.spec.suspend == oldSelf.spec.suspend
+            : !has(oldSelf.spec.suspend))'
           message: spec.suspend cannot be changed, since the run has finished
         - rule: '!(has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase in [''Succeeded'', ''Failed'',
-            ''Cancelled'']) || (has(self.spec.cancel) && self.spec.cancel) == (has(oldSelf.spec.cancel) && oldSelf.spec.cancel)'
+            ''Cancelled'']) || (has(self.spec.cancel) ? has(oldSelf.spec.cancel) && self.spec.cancel == oldSelf.spec.cancel
+            : !has(oldSelf.spec.cancel))'
           message: spec.cancel cannot be changed, since the run has finished
     selectableFields:
     - jsonPath: .status.archived

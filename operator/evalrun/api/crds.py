@@ -22,11 +22,12 @@ def _is_on(spec: str, switch: str) -> str:
     return f"(has({spec}.{switch}) && {spec}.{switch})"
 
 
+def _unchanged(field: str) -> str:
+    return f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})"
+
+
 def _immutable(field: str) -> Rule:
-    return Rule(
-        f"has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})",
-        f"{field} cannot be changed; to run another spec, give the run a new name",
-    )
+    return Rule(_unchanged(field), f"{field} cannot be changed; to run another spec, give the run a new name")
 
 
 _SPEC_CHANGES = (
@@ -37,7 +38,7 @@ _RUN_RULES = (
     Rule("size(self.metadata.name) <= 63", "metadata.name has at most 63 characters"),
     *(
         Rule(
-            f"!({_WAS_FINAL}) || {_is_on('self.spec', switch)} == {_is_on('oldSelf.spec', switch)}",
+            f"!({_WAS_FINAL}) || ({_unchanged(f'spec.{switch}')})",
             f"spec.{switch} cannot be changed, since the run has finished",
         )
         for switch in _SWITCHES

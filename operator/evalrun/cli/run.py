@@ -37,7 +37,7 @@ def run(
     errors = Console(stderr=True)
     manifest = manifests.load(file, source)
     for note in manifest.left_out:
-        errors.print(display.plain(f"left out: {note}", "dim"), soft_wrap=True)
+        errors.print(display.plain(note, "dim"), soft_wrap=True)
     request = local_run.Request(manifest, file, results, {"baseline": baseline, "reuse": reuse}, unsandboxed)
     with display.live_progress(errors) as show:
         status = asyncio.run(local_run.execute(request, partial(show, budget=manifest.spec.budget)))
