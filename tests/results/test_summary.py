@@ -102,10 +102,10 @@ def test_status_keeps_only_the_first_ten_failures():
 
 
 def test_a_pod_that_died_without_a_word_is_counted_as_lost_and_one_that_stopped_is_not():
-    died, stopped = Progress(state="running", in_flight=[3, 4]), Progress(state="interrupted", interrupted=[3])
+    died, stopped = Progress(state="running", in_flight=[3, 4]), Progress(state="interrupted", interrupted={3: 1})
     died.take_over()
     stopped.take_over()
-    assert (died.tally.counts.lost, died.strikes, died.interrupted) == (2, {3: 1, 4: 1}, [3, 4])
+    assert (died.tally.counts.lost, died.strikes, died.interrupted) == (2, {3: 1, 4: 1}, {3: 1, 4: 1})
     assert (stopped.tally.counts.lost, stopped.strikes) == (0, {})
 
 

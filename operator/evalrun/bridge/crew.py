@@ -10,6 +10,7 @@ from evalrun.bridge.budget import Budgets
 from evalrun.bridge.journal import Journal
 from evalrun.bridge.stop import Stop
 from evalrun.bridge.trials import Trials
+from evalrun.results.mending import mended
 from evalrun.results.records import TrialRecord
 from evalrun.runners.sandbox import SidecarLost
 
@@ -18,17 +19,18 @@ log = logging.getLogger(__name__)
 # Once the stop is urgent, an agent that is nearly done may finish, and one that is done gets its verdicts.
 _AGENT_GRACE_SECONDS = 1
 _JUDGE_GRACE_SECONDS = 12
+# The first pod to die under a trial says nothing about that trial, whatever `maxAttempts` is.
+_FEWEST_STRIKES = 2
 
 
 class Crew:
     def __init__(self, trials: Trials, journal: Journal, budgets: Budgets, stop: Stop) -> None:
         self._trials, self._journal, self._budgets, self._stop = trials, journal, budgets, stop
-        self._interrupted = set(journal.progress.interrupted)
         self._busy: dict[int, asyncio.Task[None] | None] = {}
 
     async def work(self, pending: Collection[int]) -> None:
         """Trials that were in flight when a sidecar or pod died go first, and alone, to find the one at fault."""
-        suspects = self._journal.progress.strikes.keys() if self._trials.kit.sidecars else set[int]()
+        suspects = self._journal.progress.strikes.keys() if "agent" in self._trials.kit.sidecars else set[int]()
         alone, others = [i for i in pending if i in suspects], [i for i in pending if i not in suspects]
         await self._shift(alone, 1)
         await self._shift(others, self._trials.spec.concurrency)
@@ -43,6 +45,7 @@ class Crew:
             for worker in workers:
                 if worker not in judging:
                     worker.cancel()
+            await self._stop.wait_for(everyone, judging=True)
             await asyncio.wait((everyone,), timeout=_JUDGE_GRACE_SECONDS)
             for worker in workers:
                 worker.cancel()
@@ -61,7 +64,7 @@ class Crew:
             self._journal.begin(index)
             self._busy[index] = asyncio.current_task()
             try:
-                self._journal.add(await self._record(self._trials.at(index)))
+                self._journal.add(mended(await self._record(self._trials.at(index))))
             except RunError as error:
                 self._stop.fail(error)
             except SidecarLost:
@@ -70,10 +73,10 @@ class Crew:
                 del self._busy[index]
 
     async def _record(self, trial: Trial) -> TrialRecord:
-        strikes = self._journal.progress.strikes.get(trial.index, 0)
-        lost = max(strikes, trial.index in self._interrupted)
-        if strikes >= self._trials.spec.execution.max_attempts:
-            why = f"its pod died under it {strikes} times; if it needs more memory or disk, raise spec.pod.resources"
+        progress = self._journal.progress
+        lost = progress.interrupted.get(trial.index, 0)
+        if progress.strikes.get(trial.index, 0) >= max(self._trials.spec.execution.max_attempts, _FEWEST_STRIKES):
+            why = f"its pod ended under it {lost} times; if it needs more memory or disk, raise spec.pod.resources"
             return self._trials.unscored(trial, lost, why)
         try:
             return await self._trials.run(trial, lost)

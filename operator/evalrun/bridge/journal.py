@@ -1,15 +1,18 @@
 """Stores finished trials in batches, while the next ones run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from evalrun.api.charges import Charge
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.limits import MAX_OUTPUT_BYTES
+from evalrun.api.reasons import Reason, RunError
 from evalrun.bridge.site import Pages
-from evalrun.bridge.storage import patiently
+from evalrun.bridge.stop import Stop
+from evalrun.bridge.storage import StorageError, patiently
 from evalrun.results.progress import Progress, Setup
 from evalrun.results.records import TrialRecord
 from evalrun.results.summary import shard_count
@@ -26,11 +29,11 @@ _MOST_UNSTORED_BYTES = MAX_OUTPUT_BYTES // 4
 class Journal:
     """A trial counts once it is in the run directory and then, in one write with the tally, on the head page."""
 
-    def __init__(self, frozen: FrozenRun, shard: int, progress: Progress, pages: Pages) -> None:
+    def __init__(self, frozen: FrozenRun, shard: int, progress: Progress, pages: Pages, stop: Stop) -> None:
         self.progress = progress
         self.added = 0
         self.left_unscored = False
-        self._frozen, self._shard, self._pages = frozen, shard, pages
+        self._frozen, self._shard, self._pages, self._stop = frozen, shard, pages, stop
         self._directory: RunDirectory | None = None
         self._running: set[int] = set()
         self._records: list[TrialRecord] = []
@@ -42,9 +45,10 @@ class Journal:
         self._closing = False
 
     async def attach(self, directory: "RunDirectory | None") -> None:
-        """The first write to the run directory is also the test of whether it can be written."""
+        """The first pod of the first shard tests the run directory. For any other pod, a failure is an outage."""
         if directory:
-            await directory.begin(self._frozen)
+            begin = partial(directory.begin, self._frozen)
+            await (patiently(begin) if self._shard or self.progress.pods else begin())
         self._directory = directory
 
     async def claim(self, setup: Setup) -> None:
@@ -54,7 +58,8 @@ class Journal:
         progress.state, progress.note, progress.pods, progress.batches = "running", None, progress.pods + 1, 0
         await self._flush()
         if directory and progress.pods > 1:
-            await patiently(lambda: directory.discard_batch(uncounted))
+            with self._giving_up_on_directory():
+                await patiently(lambda: directory.discard_batch(uncounted))
 
     def touch(self) -> None:
         """Have the progress stored soon."""
@@ -88,10 +93,10 @@ class Journal:
         return abandoned
 
     @asynccontextmanager
-    async def storing(self, on_error: Callable[[], None]) -> AsyncIterator[None]:
+    async def storing(self) -> AsyncIterator[None]:
         """Write in the background. The writer is never cancelled, since a write must not be cut in two."""
         writer = asyncio.create_task(self._keep_writing())
-        writer.add_done_callback(lambda _: None if self._closing else on_error())
+        writer.add_done_callback(lambda _: None if self._closing else self._stop.interrupt(from_outside=True))
         try:
             yield
         finally:
@@ -100,9 +105,9 @@ class Journal:
             self._urgent.set()
             await writer
 
-    async def finish(self) -> None:
+    async def finish(self, conclude: Callable[[], None]) -> None:
         """The last write. The summary goes first, so that it is there for whoever sees the verdict."""
-        await self._flush(last=True)
+        await self._flush(conclude)
 
     async def _keep_writing(self) -> None:
         while True:
@@ -116,34 +121,58 @@ class Journal:
             if self._closing:
                 return
 
-    async def _flush(self, *, last: bool = False) -> None:
+    async def _flush(self, conclude: Callable[[], None] | None = None) -> None:
+        """`conclude` sets the last word, and sets it again once it is known whether the run directory took it."""
         async with self._writing:
             records, late, self._records, self._late, self._bytes = self._records, self._late, [], [], 0
             self._changed.clear()
             self._urgent.clear()
             self._room.set()
-            progress, directory, spec = self.progress, self._directory, self._frozen.spec
-            if directory and (records or late):
-                batch = self._batch_name()
-                for record in records:
-                    record.batch = batch
-                await patiently(lambda: directory.write_batch(batch, records, late))
-                progress.batches += 1
+            progress, spec = self.progress, self._frozen.spec
+            if self._directory and (records or late):
+                with self._giving_up_on_directory():
+                    await self._write_batch(self._directory, records, late)
+            if conclude:
+                conclude()
             self._count(records)
             cases = progress.setup.dataset.cases if progress.setup else 1
-            if directory and (records or last):
-                await patiently(lambda: directory.write_progress(self._shard, progress))
-                if progress.state == "done":
-                    await patiently(lambda: directory.summarise_if_last(self._frozen, shard_count(spec, cases)))
+            if self._directory and (records or conclude):
+                with self._giving_up_on_directory():
+                    await self._write_progress(self._directory, shard_count(spec, cases))
+            if conclude:
+                conclude()
             await self._pages.save(progress, records, cases * spec.execution.repeats)
+
+    async def _write_batch(
+        self, directory: "RunDirectory", records: list[TrialRecord], late: list[tuple[int, Charge]]
+    ) -> None:
+        batch = self._batch_name()
+        for record in records:
+            record.batch = batch
+        await patiently(lambda: directory.write_batch(batch, records, late))
+        self.progress.batches += 1
+
+    async def _write_progress(self, directory: "RunDirectory", shards: int) -> None:
+        await patiently(lambda: directory.write_progress(self._shard, self.progress))
+        if self.progress.state == "done":
+            await patiently(lambda: directory.summarise_if_last(self._frozen, shards))
+
+    @contextmanager
+    def _giving_up_on_directory(self) -> Iterator[None]:
+        """The run ends, and the trials in hand still reach the pages, since they are paid for."""
+        try:
+            yield
+        except StorageError as error:
+            failure = RunError(Reason.SHARD_FAILED, f"spec.results can no longer be written: {error}")
+            self._directory = None
+            self._stop.fail(failure)
 
     def _count(self, records: list[TrialRecord]) -> None:
         progress = self.progress
         for record in records:
             progress.tally.add(record, self._frozen.spec)
             progress.strikes.pop(record.index, None)
-        if progress.interrupted:
-            progress.interrupted = sorted(set(progress.interrupted) - {record.index for record in records})
+            progress.interrupted.pop(record.index, None)
         progress.in_flight = sorted(self._running.union(record.index for record in self._records))
 
     def _batch_name(self) -> str:

@@ -30,6 +30,9 @@ from evalrun.results.summary import shard_count, trials_of
 from evalrun.runners import factory
 from evalrun.runners.base import Meter, Runner
 
+# Where the operator can see why a container does not start, its message is the better one.
+_AFTER_THE_OPERATOR_SECONDS = 120
+
 
 @dataclass(frozen=True)
 class Material:
@@ -145,7 +148,12 @@ async def _open_sidecars(
     spec: RunSpec, roles: Roles, site: Site, stack: AsyncExitStack
 ) -> dict[layout.Sidecar, Sidecar]:
     async def open_one(name: layout.Sidecar) -> Sidecar:
-        sidecar = await site.sidecar(name)
+        try:
+            async with asyncio.timeout(spec.execution.start_deadline_seconds + _AFTER_THE_OPERATOR_SECONDS):
+                sidecar = await site.sidecar(name)
+        except TimeoutError:
+            message = f"the {name} container did not start within execution.startDeadlineSeconds; see its pod's events"
+            raise RunError(Reason.START_DEADLINE_EXCEEDED, message) from None
         stack.push_async_callback(sidecar.close)
         return sidecar
 

@@ -13,13 +13,14 @@ from evalrun.api import layout
 from evalrun.api.data import Results
 from evalrun.api.frozen import FinishedRun, FrozenRun
 from evalrun.api.names import RunId
-from evalrun.api.reasons import Outcome, RunError
+from evalrun.api.reasons import Outcome, Reason, RunError
 from evalrun.bridge.kit import gather_material
 from evalrun.bridge.pages import ClusterPages, Superseded, read_lines
 from evalrun.bridge.shard import run_shard
 from evalrun.bridge.sidecar import Sidecar
 from evalrun.bridge.site import EarlierField, Pages
 from evalrun.bridge.stop import Stop
+from evalrun.bridge.storage import StorageError
 from evalrun.kube.client import Connection, Kube
 from evalrun.providers.redaction import Redactor
 
@@ -82,7 +83,7 @@ class PodSite:
         return _open(run.id, run.results, mount, mount) if run.results else None
 
     def earlier_pages(self, run: FinishedRun) -> AsyncIterator[bytes]:
-        return read_lines(self._kube, run.id, run.status.shards or 1)
+        return read_lines(self._kube, run.id, run.status.shards or 1, patient=True)
 
 
 def _storage_secret(mount: Path) -> dict[str, str]:
@@ -114,30 +115,33 @@ def _redactor(frozen: FrozenRun) -> Redactor:
     return Redactor.for_environment(os.environ, frozen.spec, values=keys)
 
 
-async def _count_cases(frozen: FrozenRun, site: PodSite, redactor: Redactor) -> int:
-    try:
-        await gather_material(frozen.spec, site)
-    except RunError as error:
-        outcome = Outcome(reason=error.reason, message=redactor.text(error.message))
-        log.error("%s: %s", outcome.reason, outcome.message)
-        _TERMINATION_LOG.write_text(outcome.model_dump_json())
-        return layout.EXIT_FATAL
-    return 0
+def _give_up(reason: Reason, message: str) -> int:
+    """For a failure that no page can hold, and that another pod would only repeat."""
+    outcome = Outcome(reason=reason, message=message)
+    log.error("%s: %s", outcome.reason, outcome.message)
+    _TERMINATION_LOG.write_text(outcome.model_dump_json())
+    return layout.EXIT_FATAL
 
 
 async def _serve(frozen: FrozenRun, redactor: Redactor) -> int:
     stop = Stop()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: stop.interrupt(from_outside=True))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     async with Kube(Connection.in_cluster()) as kube:
         site = PodSite(frozen, kube)
         try:
             if os.environ.get(layout.COUNT_ONLY_VARIABLE):
-                return await _count_cases(frozen, site, redactor)
+                await gather_material(frozen.spec, site)
+                return 0
             with suppress(Superseded):
                 if (await run_shard(frozen, site, stop, redactor)).state == "done":
                     return 0
             log.info("a new pod will go on with this shard")
             return layout.EXIT_RESTART
+        except RunError as error:
+            return _give_up(error.reason, redactor.text(error.message))
+        except StorageError as error:
+            return _give_up(Reason.SHARD_FAILED, f"{error}; start a new run")
         finally:
             site.dismiss_sidecars()
 

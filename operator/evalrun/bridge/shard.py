@@ -17,6 +17,7 @@ from evalrun.bridge.stop import Stop
 from evalrun.bridge.storage import StorageError
 from evalrun.bridge.trials import Trials
 from evalrun.providers.redaction import Redactor
+from evalrun.results.mending import mended
 from evalrun.results.progress import Progress
 from evalrun.results.summary import shard_count
 from evalrun.runners.sandbox import SidecarLost
@@ -32,7 +33,8 @@ async def run_shard(frozen: FrozenRun, site: Site, stop: Stop, redactor: Redacto
     progress, stored = await site.pages.load()
     if progress.state != "done":
         progress.take_over()
-        await _Shard(frozen, site, stop, redactor, Journal(frozen, site.shard, progress, site.pages)).run(stored)
+        journal = Journal(frozen, site.shard, progress, site.pages, stop)
+        await _Shard(frozen, site, stop, redactor, journal).run(stored)
     return progress
 
 
@@ -47,7 +49,7 @@ class _Shard:
     async def run(self, stored: set[int]) -> None:
         known = self._progress.setup.dataset if self._progress.setup else None
         async with AsyncExitStack() as stack:
-            async with self._journal.storing(on_error=self._stop.interrupt):
+            async with self._journal.storing():
                 try:
                     material = await self._stop.cut_short(gather_material(self._spec, self._site, known))
                     if material and self._site.shard >= shard_count(self._spec, material.dataset.cases):
@@ -59,8 +61,9 @@ class _Shard:
                     self._stop.fail(error)
                 except SidecarLost as error:
                     self._stop.fail(RunError(Reason.RUNNER_FAILED, f"{error}; raise spec.pod.resources"))
-            self._conclude()
-            await self._journal.finish()
+            await self._journal.finish(self._conclude)
+            if failure := self._progress.failure:
+                log.error("%s: %s", failure.reason, failure.message)
 
     async def _set_up(self, material: Material, stack: AsyncExitStack) -> Kit:
         try:
@@ -118,6 +121,5 @@ class _Shard:
         progress = self._progress
         progress.set_aside(self._journal.abandon(), suspect=self._suspect)
         if failure := self._stop.failure:
-            progress.failure = Outcome(reason=failure.reason, message=self._redactor.text(failure.message))
-            log.error("%s: %s", failure.reason, progress.failure.message)
+            progress.failure = Outcome(reason=failure.reason, message=self._redactor.text(mended(failure.message)))
         progress.state, progress.note = "done" if failure or self._finished else "interrupted", None

@@ -15,6 +15,8 @@ class Stop:
         self.from_outside = False
         """The pod is being taken down, which is no trial's fault."""
         self._urgent = asyncio.Event()
+        self._pressing = asyncio.Event()
+        """Even judges have to stop. They need not when it is only that a sidecar has died."""
 
     @property
     def requested(self) -> bool:
@@ -26,15 +28,18 @@ class Stop:
         self.failure = self.failure or error
         if error.reason != Reason.BUDGET_EXCEEDED:
             self._urgent.set()
+            self._pressing.set()
 
     def interrupt(self, *, from_outside: bool = False) -> None:
         """Hand the shard to another pod."""
         self.from_outside |= from_outside
         self._urgent.set()
+        if from_outside:
+            self._pressing.set()
 
-    async def wait_for(self, work: "asyncio.Future[Any]") -> bool:
+    async def wait_for(self, work: "asyncio.Future[Any]", *, judging: bool = False) -> bool:
         """Wait until `work` is done or the stop is urgent, and say whether it is done."""
-        urgent = asyncio.ensure_future(self._urgent.wait())
+        urgent = asyncio.ensure_future((self._pressing if judging else self._urgent).wait())
         await asyncio.wait((work, urgent), return_when=asyncio.FIRST_COMPLETED)
         urgent.cancel()
         return work.done()

@@ -5,20 +5,24 @@ import logging
 import os
 import random
 import signal
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalrun.api import layout
 from evalrun.api.case import Trial
 from evalrun.api.charges import Charge
-from evalrun.api.reasons import Fault
+from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.api.spec import RunSpec
 from evalrun.bridge.accounts import Accounts, TrialAccount
 from evalrun.bridge.kit import Kit
 from evalrun.bridge.stop import Stop
 from evalrun.judges.base import Evidence
 from evalrun.judges.panel import JudgingStopped
+from evalrun.providers.pacing import OUTAGE_SECONDS
+from evalrun.results.mending import mended
 from evalrun.results.records import AgentResult, TrialRecord, Verdict, to_bytes
 from evalrun.runners import files
 from evalrun.runners.base import Attempt, Workspace
@@ -28,6 +32,21 @@ from evalrun.runners.sandbox import SidecarLost
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 30
+_OUTAGE_CASES = 5
+
+
+@dataclass
+class _Outage:
+    """The cases that have used up their attempts since an agent last had a result."""
+
+    cases: set[str] = field(default_factory=set)
+    since: float = 0
+
+    def add(self, case: str, now: float) -> bool:
+        """Whether the fault is by now the whole run's."""
+        self.since = self.since if self.cases else now
+        self.cases.add(case)
+        return len(self.cases) >= _OUTAGE_CASES and now - self.since >= OUTAGE_SECONDS
 
 
 @dataclass
@@ -40,6 +59,7 @@ class Trials:
     """Trials whose agent has not finished. The others have something to lose."""
     _crowded: bool = False
     """The agent's sidecar died under several trials, so none of them can be blamed."""
+    _outage: _Outage = field(default_factory=_Outage)
 
     def at(self, index: int) -> Trial:
         case, repeat = divmod(index, self.spec.execution.repeats)
@@ -68,7 +88,12 @@ class Trials:
                 if record.verdicts:
                     log.warning("a workspace could not be removed: %s", fault)
                     return record
-                if record.result or getattr(fault, "final", False) or attempt == self.spec.execution.max_attempts:
+                if record.result or getattr(fault, "final", False):
+                    return self._leave_unscored(record, str(fault))
+                if attempt == self.spec.execution.max_attempts:
+                    if self._outage.add(trial.case.id, time.monotonic()):
+                        message = f"{len(self._outage.cases)} cases in a row got no result; the last: {fault}"
+                        self.stop.fail(RunError(Reason.RUNNER_FAILED, mended(message)))
                     return self._leave_unscored(record, str(fault))
                 await asyncio.sleep(min(2 ** (attempt - 2), _LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1))
 
@@ -98,6 +123,7 @@ class Trials:
             await files.discard(workspace.root)
 
     async def _result(self, attempt: Attempt, account: TrialAccount) -> AgentResult:
+        self._require_sidecars("agent", "verifier", "grader")
         booked = len(account.charges)
         self.with_agent.add(attempt.trial.index)
         try:
@@ -113,7 +139,15 @@ class Trials:
             self.with_agent.discard(attempt.trial.index)
         if result.failure and account.side.spent:
             raise Fault("the run's budget was spent before the agent had finished", final=True)
-        return self.kit.redactor.model(result)
+        self._outage.cases.clear()
+        self._require_sidecars("verifier", "grader")
+        return self.kit.redactor.model(mended(result))
+
+    def _require_sidecars(self, *names: layout.Sidecar) -> None:
+        """A trial that comes to a sidecar which is dead already is not to blame, so the next pod runs it."""
+        for name in names:
+            if (sidecar := self.kit.sidecars.get(name)) and sidecar.lost.done():
+                raise SidecarLost(sidecar.lost.result())
 
     async def _reuse(self, trial: Trial, record: TrialRecord, earlier: TrialRecord, result: AgentResult) -> None:
         assert self.kit.reuse

@@ -10,6 +10,9 @@ from evalrun.api.reasons import Outcome
 from evalrun.api.status import DatasetStatus, Isolation, RoleStatus
 from evalrun.results.tally import Tally
 
+# The kubelet evicts the pod of an agent that fills the disk, which looks like any other disruption.
+EXCUSED_INTERRUPTIONS = 5
+
 Digest = Annotated[str, Field(max_length=80)]
 
 
@@ -44,8 +47,8 @@ class Progress(Model):
     in_flight: list[int] = []
     strikes: dict[int, int] = {}
     """By trial, the pods that died under it. Such a trial runs alone, to find the one at fault."""
-    interrupted: list[int] = []
-    """Trials that an earlier pod began."""
+    interrupted: dict[int, int] = {}
+    """By trial, the earlier pods that began it."""
     generations: dict[str, str] = {}
     """The model of each OpenRouter generation that is still to be looked up."""
     sealed_pages: int = 0
@@ -70,6 +73,7 @@ class Progress(Model):
     def set_aside(self, trials: set[int], *, suspect: bool) -> None:
         """Trials that have to be run again. A suspect may be why its pod or sidecar died, which costs an attempt."""
         self.in_flight = []
-        self.interrupted = sorted(trials.union(self.interrupted))
-        if suspect:
-            self.strikes |= {trial: self.strikes.get(trial, 0) + 1 for trial in trials}
+        for trial in sorted(trials):
+            self.interrupted[trial] = self.interrupted.get(trial, 0) + 1
+            if suspect or self.interrupted[trial] > EXCUSED_INTERRUPTIONS:
+                self.strikes[trial] = self.strikes.get(trial, 0) + 1
