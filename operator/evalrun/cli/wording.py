@@ -1,6 +1,7 @@
 """Figures and untrusted text, worded one way in the terminal and in every report."""
 
 import re
+from math import floor, log10
 from typing import TYPE_CHECKING
 
 from evalrun.api.base import Json
@@ -31,7 +32,8 @@ def counted(count: int, noun: str) -> str:
 def money(usd: float | None) -> str:
     if usd is None:
         return "unknown"
-    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"
+    # However small a sum is, two of its digits show, so that it never reads as nothing.
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.{max(4, 1 - floor(log10(usd)))}f}"
 
 
 def figure(scores: JudgeStatus, value: float | None) -> str:

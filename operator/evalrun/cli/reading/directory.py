@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from itertools import groupby
+from operator import itemgetter
 
 import orjson
 
@@ -16,6 +18,7 @@ from evalrun.cli.reading.source import Run
 class DirectorySource:
     def __init__(self, directory: RunDirectory) -> None:
         self._directory = directory
+        self._with_results = 0
 
     async def read(self) -> tuple[FrozenRun, RunStatus]:
         try:
@@ -31,22 +34,34 @@ class DirectorySource:
         for index in late.keys() & records.keys():
             records[index]["agentCharges"] += late[index]
         if (counts := run.status.trials) and len(records) < counts.completed:
-            raise StorageError(
-                f"{self._directory.url} holds only {len(records)} of the run's {counts.completed} trials; "
-                "restore its trials folder"
-            )
+            raise self._lacking(f"{counts.completed - len(records)} of the run's {counts.completed} trials", "trials")
+        self._with_results = sum(not record.get("error") for record in records.values())
         return [records[index] for index in sorted(records)]
 
-    def results(self) -> AsyncIterator[bytes]:
-        return self._directory.read_lines("outputs")
+    async def results(self) -> AsyncIterator[bytes]:
+        count = 0
+        async for line in self._directory.read_lines("outputs"):
+            # A copy that broke off ends in half a line.
+            if line.endswith(b"}"):
+                count += 1
+                yield line
+        if count < self._with_results:
+            raise self._lacking(f"the outputs of {self._with_results - count} trials", "outputs")
 
     async def results_of(self, records: list[Json]) -> dict[int, Json]:
         results: dict[int, Json] = {}
-        for batch in {record["batch"] for record in records}:
-            stored = await self._directory.read_outputs(batch)
-            indexes = (record["index"] for record in records if record["batch"] == batch)
-            results |= {index: orjson.loads(stored[index]) for index in indexes if index in stored}
+        for batch, group in groupby(records, itemgetter("batch")):
+            try:
+                stored = await self._directory.read_outputs(batch)
+                results |= {
+                    each["index"]: orjson.loads(stored[each["index"]]) for each in group if not each.get("error")
+                }
+            except (KeyError, orjson.JSONDecodeError) as error:
+                raise self._lacking(f"a part of outputs/{batch}.jsonl", "outputs") from error
         return results
+
+    def _lacking(self, what: str, folder: str) -> StorageError:
+        return StorageError(f"{self._directory.url} lacks {what}; restore its {folder} folder")
 
     async def _rows(self, folder: str) -> list[Json]:
         try:

@@ -89,18 +89,18 @@ def agent_cost(trial: Json) -> tuple[float | None, str]:
     """What the agent spent in this trial, and how that is known. None, if any part of it is not."""
     if trial.get("reused"):
         return 0, "reused"
-    usd, sources, tokens_to_price = 0.0, set(), 0
+    usd, sources, deferred, tokens_to_price = 0.0, set(), False, 0
     for charge in trial.get("agentCharges", ()):
         tokens = (charge.get("usage") or {}).get("outputTokens", 0)
         if charge.get("lost") or (charge.get("usd") is None and not charge.get("deferred")):
             return None, "unavailable"
         if charge.get("deferred"):
-            tokens_to_price += tokens
+            deferred, tokens_to_price = True, tokens_to_price + tokens
             continue
         usd += charge["usd"]
         sources.add(charge["source"])
         tokens_to_price -= tokens if charge["source"] == "openrouter:generation" else 0
-    if not sources or tokens_to_price > 0:
+    if not sources or tokens_to_price > 0 or (deferred and "openrouter:generation" not in sources):
         return None, "unavailable"
     return dollars(usd), ", ".join(sorted(sources))
 

@@ -64,10 +64,11 @@ def write(data: bytes, file: Path | None, notes: Iterable[str] = ()) -> None:
 def show(text: "RenderableType", file: Path | None = None) -> None:
     from rich.console import Console
 
+    # Soft wrapping leaves a long address or message on one line, to be copied or searched for.
     if file is None:
-        Console(width=None if sys.stdout.isatty() else _FILE_WIDTH).print(text)
+        Console(width=None if sys.stdout.isatty() else _FILE_WIDTH, soft_wrap=True).print(text)
         return
-    console = Console(width=_FILE_WIDTH, color_system=None)
+    console = Console(width=_FILE_WIDTH, color_system=None, soft_wrap=True)
     with console.capture() as captured:
         console.print(text)
     write(captured.get().encode(), file)

@@ -18,7 +18,7 @@ from evalrun.cli.reading.trials import TROUBLED, agent_cost
 _PAGE_BYTES = 96 * MIB
 _LARGEST_SHARE = 2 * MIB
 _SHORTEST_TEXT = 32
-_CHARACTERS_PER_ENTRY = 16
+_CHARACTERS_PER_ENTRY = 32
 _GZIP = 16 + zlib.MAX_WBITS
 _SHOWN = ("index", "case", "repeat", "state", "input", "verdicts", "attempts", "agentFailure", "error", "cut")
 
@@ -28,7 +28,9 @@ def _cut(value: Any, length: int) -> Any:
     if isinstance(value, str):
         return shorten(value, length)
     if isinstance(value, list):
-        return [_cut(item, length) for item in value[:entries]]
+        # Both ends, since a transcript closes with its answer.
+        kept = value if len(value) <= 2 * entries else value[:entries] + value[-entries:]
+        return [_cut(item, length) for item in kept]
     if isinstance(value, dict):
         return {name: _cut(item, length) for name, item in islice(value.items(), max(entries, _SHORTEST_TEXT))}
     return value

@@ -51,8 +51,8 @@ class _Plot:
 
 
 async def render(run: Run) -> bytes:
+    trials = await read_trials(run)
     with bulk_reading():
-        trials = await read_trials(run)
         records, results = await html_data.pack(run, trials)
     states = Counter(trial["state"] for trial in trials)
     judges = {judge.name: judge for judge in run.spec.judges}

@@ -41,7 +41,7 @@ def _facts(run: Run) -> Iterator[str]:
     if status.trials:
         yield f"Trials: {status.trials.completed} of {status.trials.total}"
     if status.cost:
-        yield f"Cost: {wording.bill(status.cost)}"
+        yield "Cost: " + wording.bill(status.cost).replace("$", r"\$")
     if routing := status.routing:
         audit = f"{routing.audited} audited, {routing.violations} outside pins, {routing.unattributed} unattributed"
         yield f"Routing ({routing.enforcement}): {audit}"

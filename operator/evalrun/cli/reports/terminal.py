@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from textwrap import indent
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from evalrun.api.base import Json
@@ -63,7 +63,7 @@ def _notes(run: Run) -> list[Text]:
 def _block(heading: str | Text, text: str | None) -> Iterator[RenderableType]:
     if text:
         yield plain(heading, "bold") if isinstance(heading, str) else heading
-        yield Padding(plain(text[:_BLOCK_LENGTH].rstrip()), (0, 0, 0, 2), expand=False)
+        yield Text(indent(wording.printable(text[:_BLOCK_LENGTH].rstrip()), "  "))
         if (rest := len(text) - _BLOCK_LENGTH) > 0:
             yield Text(f"  … and {rest:,} more characters, which -o json prints", "yellow")
 
