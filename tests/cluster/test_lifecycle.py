@@ -20,7 +20,7 @@ def held_run(namespace, standin, name, **execution):
     return hold
 
 
-def assert_only_the_held_trial_was_repeated(status, standin):
+def assert_no_stored_trial_was_repeated(status, standin):
     assert (status["phase"], status["progress"]) == ("Succeeded", "3/3")
     asked = Counter(call.prompt.strip() for call in standin.calls())
     assert (asked["case-0-end"], asked["case-2-end"]) == (1, 1)
@@ -33,13 +33,13 @@ def test_suspending_removes_the_pods_and_resuming_keeps_the_stored_trials(namesp
     assert (status["progress"], namespace.list("jobs"), set(status["clock"])) == ("1/3", [], {"activeSeconds"})
     hold.release(drop=True)
     namespace.patch("paused", {"spec": {"suspend": False}})
-    assert_only_the_held_trial_was_repeated(namespace.finished("paused"), standin)
+    assert_no_stored_trial_was_repeated(namespace.finished("paused"), standin)
 
 
 def test_a_deleted_job_and_config_map_are_made_again(namespace, standin):
     held_run(namespace, standin, "again")
     namespace.kubectl("delete", "configmaps,jobs", "--selector=evalrun.dev/run=again")
-    assert_only_the_held_trial_was_repeated(namespace.finished("again"), standin)
+    assert_no_stored_trial_was_repeated(namespace.finished("again"), standin)
 
 
 def test_a_shard_that_is_interrupted_again_gets_a_new_job_and_no_longer_wait(namespace, standin):
@@ -50,7 +50,7 @@ def test_a_shard_that_is_interrupted_again_gets_a_new_job_and_no_longer_wait(nam
     wait_until(lambda: len(standin.calls(prompt="case-1-end")) == 2, "the second pod's call")
     hold.wait()
     namespace.kubectl("delete", "pods", "--all", "--wait=false")
-    assert_only_the_held_trial_was_repeated(namespace.finished("preempted"), standin)
+    assert_no_stored_trial_was_repeated(namespace.finished("preempted"), standin)
     assert namespace.list("jobs")[0]["metadata"]["uid"] != job["metadata"]["uid"]
 
 
@@ -125,6 +125,12 @@ def test_a_finished_run_spends_nothing_when_it_is_applied_edited_or_restored(nam
     assert (namespace.list("jobs"), len(standin.calls())) == ([], 1)
 
 
+def test_a_namespace_with_a_running_pod_can_be_deleted(namespace, standin):
+    held_run(namespace, standin, "doomed")
+    namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
+    wait_until(lambda: not namespace.list("pods") and not namespace.list("evalruns"), "the namespace to empty")
+
+
 def test_a_run_with_a_ttl_is_deleted(namespace):
     namespace.apply(cli_run("brief", cancel=True, ttlSecondsAfterFinished=1), cli_run("lasting", cancel=True))
     wait_until(lambda: namespace.get("evalruns", "brief") is None, "the run to expire")
@@ -144,7 +150,22 @@ def test_an_upgrade_to_named_namespaces_goes_on_with_the_frozen_run(new_namespac
     ignored.apply(cli_run("unseen"))
     watched.patch("moved", {"spec": {"suspend": False}})
     status = watched.finished("moved")
-    assert_only_the_held_trial_was_repeated(status, standin)
+    assert_no_stored_trial_was_repeated(status, standin)
     assert status["frozenDigest"] == frozen
     assert ignored.status("unseen") == {"observedGeneration": -1}
     assert '"ERROR"' not in operator.logs()
+
+
+@pytest.mark.disruptive
+def test_a_run_ends_rightly_while_the_operator_is_away_and_after_the_api_server_was(namespace, standin, operator):
+    hold = held_run(namespace, standin, "unwatched")
+    operator.stop()
+    hold.release()
+    wait_until(lambda: namespace.list("jobs")[0]["status"].get("completionTime"), "the Job to complete")
+    namespace.kubectl("delete", "jobs", "--all")
+    operator.start()
+    assert_no_stored_trial_was_repeated(namespace.finished("unwatched"), standin)
+    assert namespace.list("jobs") == []
+
+    operator.restart_api_server()
+    assert namespace.run(cli_run("afterwards"))["phase"] == "Succeeded"

@@ -132,9 +132,9 @@ def test_a_metered_agent_holds_no_credential(plan):
 
 @pytest.mark.parametrize(
     ("shared", "judge", "holders"),
-    [(VERTEX, None, ["bridge", "agent"]), (KEYS, VERTEX, ["bridge", "grader"]), (KEYS, None, ["bridge"])],
+    [(VERTEX, None, ["bridge", "agent"]), (KEYS, VERTEX, ["bridge"]), (KEYS, None, ["bridge"])],
 )
-def test_the_gcp_key_goes_only_where_vertex_is_called(shared, judge, holders):
+def test_the_gcp_key_reaches_a_sidecar_only_for_an_agent_on_vertex(shared, judge, holders):
     job = job_of({"credentials": WITH_GCP}, shared=shared, judge=judge)
     assert [name for name in containers(job) if str(layout.GCP_KEY_FILE.parent) in mounts(job, name)] == holders
     assert [name for name in containers(job) if env(job, name).get("GOOGLE_APPLICATION_CREDENTIALS")] == holders

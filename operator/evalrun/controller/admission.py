@@ -35,6 +35,8 @@ def refusals() -> Iterator[None]:
     except ApiError as error:
         if error.status in (HTTPStatus.UNPROCESSABLE_ENTITY, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
             raise RunError(Reason.INVALID_SPEC, f"the cluster refused what the spec asks for: {error}") from error
+        if error.status == HTTPStatus.FORBIDDEN and "is being terminated" in str(error):
+            raise RunError(Reason.CANCELLED, "the namespace is being deleted") from error
         if error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.BAD_REQUEST):
             raise Waiting(Wait.POD_REJECTED, str(error), 5) from error
         raise

@@ -1,6 +1,5 @@
 """A run that should be at work: give it a Job, and say how that is getting on."""
 
-
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.page import PageSpec
 from evalrun.api.reasons import Outcome, Phase, Reason, RunError, Wait
@@ -20,9 +19,11 @@ from evalrun.providers.roles import resolve
 
 _PATIENCE_SECONDS = 3
 """Pods take this long to start anyway, so nobody need ask why before."""
+_RECHECK_SECONDS = 10
 
 
 async def work(services: Services, run: Run) -> State | Outcome:
+    await _check_namespace(services, run)
     frozen, credentials = run.memory.frozen, None
     if frozen is None:
         frozen, credentials = await admission.admit(services, run)
@@ -44,6 +45,16 @@ async def work(services: Services, run: Run) -> State | Outcome:
     run.status.start_time = run.status.start_time or run.now.replace(microsecond=0)
     await _provide_keys(services, run, frozen)
     return await _observe(services, run, job)
+
+
+async def _check_namespace(services: Services, run: Run) -> None:
+    """Deleting a namespace waits for its pods, and a Job keeps a deleted pod until it can make another, which it cannot.
+
+    So the run has to end first. With no right to read namespaces, the operator learns of it by trying a write.
+    """
+    if any(pod.killed_at for pod in run.pods):
+        with admission.refusals():
+            await services.grant_access(run.id.namespace, account_name(run.spec))
 
 
 async def _read_count(services: Services, run: Run) -> None:
@@ -105,7 +116,8 @@ async def _after_job(services: Services, run: Run, job: JobView) -> State | Outc
 
 async def _queued(services: Services, run: Run, frozen: FrozenRun) -> State:
     """Kueue may also take back a Job that it had admitted, and a key's time runs on while the deadline does not."""
-    state = State(Wait.QUEUED, f"the queue {frozen.spec.queue_name or 'of the Job'} has not admitted the Job")
+    message = f"the queue {frozen.spec.queue_name or 'of the Job'} has not admitted the Job"
+    state = State(Wait.QUEUED, message, _RECHECK_SECONDS if run.pods else None)
     return await stopping.wind_down(services, run, final=False) or state
 
 

@@ -46,11 +46,7 @@ class Blueprint:
         return self.spec.runner.transport == "direct"
 
     def gets_gcp_key(self, container: str) -> bool:
-        agent_may_use_it = self.spec.runner.type == "cli" or self.roles.skill.provider == "vertex"
-        grading = (route for route in self.roles.judges.values() if route.via_runner)
-        entitled = {
-            "bridge": True,
-            "agent": self.direct and not self.frozen.plan and agent_may_use_it,
-            "grader": any(route.provider == "vertex" and route.credential.kind == "cloud" for route in grading),
-        }
+        """The bridge hands the grader its copy for each verdict, so that no other judge can read it."""
+        may_call_vertex = self.spec.runner.type == "cli" or self.roles.skill.provider == "vertex"
+        entitled = {"bridge": True, "agent": self.direct and not self.frozen.plan and may_call_vertex}
         return self.spec.credentials.gcp_secret_ref is not None and entitled.get(container, False)
