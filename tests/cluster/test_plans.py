@@ -210,6 +210,20 @@ def test_a_run_waits_for_its_plan_and_then_for_its_budget(platform, standin):
     assert reason(platform.team.finished("run")) == "Passed"
 
 
+def test_twenty_runs_at_once_reserve_no_more_than_the_month(platform, standin):
+    def waiting():
+        statuses = [run.get("status", {}) for run in platform.team.list("evalruns")]
+        return sum(condition(status).get("reason") == "WaitingForBudget" for status in statuses)
+
+    platform.plan(budget={"runUSD": 1, "monthlyUSD": 2.5})
+    standin.hold(api="chat", times=None)
+    platform.team.apply(*(platform.run(f"run-{number}") for number in range(20)))
+    wait_until(lambda: waiting() == 18 and len(standin.openrouter_keys()) == 2)
+    assert platform.budget()["reservedUSD"] == 2
+    platform.team.kubectl("delete", "evalruns", "--all", "--timeout=60s")
+    platform.assert_nothing_left()
+
+
 def test_what_cannot_work_fails_before_any_pod_exists(platform, standin, new_namespace):
     def refusal(place, name, **fields):
         status = place.run(platform.run(name, **fields))

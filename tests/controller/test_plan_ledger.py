@@ -113,6 +113,13 @@ def test_a_sum_is_whole_only_when_no_request_can_hide_from_the_month(runner, bud
     assert priced(frozen_run({"budget": budget}, runner=runner), [shard], [key(1)])["skill"] == Priced(2, whole)
 
 
+def test_forged_sums_do_not_stop_a_revocation():
+    shard = Progress(state="done")
+    shard.tally.agent.add(Charge(model=GLM, usd=1e308, source="provider:inline"))
+    shard.tally.judge.add(Charge(model=GLM, usd=1e308, source="provider:inline"))
+    assert priced(frozen_run(), [shard, shard], []) == {}
+
+
 def test_usage_is_known_only_for_a_side_that_its_settled_keys_cover():
     def judged_on(*sources):
         roles = [RoleStatus(role="judge/j", provider="openrouter", model=GLM, key_source=each) for each in sources]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from evalrun.api.frozen import FrozenRun
-from evalrun.api.status import KeyStatus
+from evalrun.api.status import Cost, KeyStatus
 from evalrun.results.cost import KeyUsage, bill
 from evalrun.results.progress import Progress
 from evalrun.results.summary import merged
+from evalrun.results.tally import Tally
 
 _TOLERANCE_USD = 1e-8
 _PATIENCE = 3
@@ -32,12 +33,20 @@ class Priced:
     """Nothing else can have been."""
 
 
+def billed(frozen: FrozenRun, shards: Collection[Progress]) -> tuple[Tally, Cost] | None:
+    """What the pages say. None for sums that no real pod wrote, which must not hold up a key's revocation."""
+    try:
+        tally = merged(shards, frozen.spec)
+        return tally, bill(tally, frozen.spec, KeyUsage())
+    except (ArithmeticError, LookupError, ValueError):
+        return None
+
+
 def priced(frozen: FrozenRun | None, shards: Collection[Progress], earlier: list[KeyStatus]) -> dict[str, Priced]:
     """By role, less what the keys from before a suspension account for."""
-    if not (frozen and frozen.plan):
+    if not (frozen and frozen.plan and (figures := billed(frozen, shards))):
         return {}
-    spec, tally = frozen.spec, merged(shards, frozen.spec)
-    sides = bill(tally, spec, KeyUsage()).total_source
+    spec, tally, sides = frozen.spec, figures[0], figures[1].total_source
     stopped = bool(shards) and not any(shard.active for shard in shards)
     # An agent that holds its key can make a last request that nobody sees, and keep it out of the month's budget.
     may_hide = spec.runner.type != "chat" and spec.runner.transport == "direct" and frozen.plan.spec.budget.monthly_usd

@@ -7,14 +7,13 @@ from evalrun.api.base import KeyReference
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.status import RunStatus
 from evalrun.controller.plans.lookup import read_key
-from evalrun.controller.plans.settling import Unsettled
+from evalrun.controller.plans.settling import Unsettled, billed
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import Kube
 from evalrun.providers.openrouter.client import Connections, HostNotAllowed, OpenRouterError
 from evalrun.providers.openrouter.keys import Usage
-from evalrun.results.cost import KeyUsage, bill, dollars
+from evalrun.results.cost import dollars
 from evalrun.results.progress import Progress
-from evalrun.results.summary import merged
 from evalrun.results.tally import Spend
 
 
@@ -28,10 +27,9 @@ class SharedKeys:
     async def settle(self, frozen: FrozenRun, status: RunStatus, shards: Collection[Progress]) -> Unsettled | None:
         """Put the figure in `status.cost`, but only for a run that has no better one."""
         plan, spec, secret = frozen.plan, frozen.spec, frozen.spec.credentials.secret_ref
-        if not (plan and secret) or plan.usage_before_usd is None:
+        if not (plan and secret) or plan.usage_before_usd is None or not (figures := billed(frozen, shards)):
             return None
-        tally = merged(shards, spec)
-        cost = bill(tally, spec, KeyUsage())
+        tally, cost = figures
         if tally.agent == Spend() or cost.agent.source not in ("unavailable", "runner:estimate"):
             return None
         now = self._clock()
