@@ -262,10 +262,16 @@ class FailingGateway:
     def raise_for_provider(self):
         raise Fault("the provider is down")
 
+    def stop_with(self, stop):
+        pass
+
+    def complete(self, result):
+        result.cost_usd = 0.5
+
 
 async def test_a_metered_agent_gets_its_lease_and_the_gateway_keeps_the_books(trial):
     account = Account()
     result = await trial(reporting({"cost_usd": 9}, then="echo $OPENAI_API_KEY"), account, FailingGateway())
-    assert (result.stdout, account.charges, result.cost_usd) == ("token\n", [], None)
+    assert (result.stdout, account.charges, result.cost_usd) == ("token\n", [], 0.5)
     with pytest.raises(Fault, match="provider"):
         await trial(["false"], meter=FailingGateway())

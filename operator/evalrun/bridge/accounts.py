@@ -24,11 +24,13 @@ class TrialAccount:
     biller: "Biller | None" = None
     store_late: Callable[[Charge], None] | None = None
     charges: list[Charge] = field(default_factory=list)
+    _booked: float = 0
     _accrued: float = 0
     _looked_up: float = 0
 
     def book(self, charge: Charge) -> None:
         self.charges.append(charge)
+        self._booked += charge.usd or 0
         self.side.spend.add(charge)
         if charge.usd is None and not (charge.lost or charge.deferred) and (self.cap or self.side.cap):
             self.side.unpriced_model = charge.model
@@ -57,10 +59,6 @@ class TrialAccount:
     def allowance(self) -> float | None:
         own = self.cap and dollars(self.cap - self._booked - max(self._accrued, self._looked_up))
         return min((left for left in (own, self.side.left) if left is not None), default=None)
-
-    @property
-    def _booked(self) -> float:
-        return sum(charge.usd or 0 for charge in self.charges)
 
     def _priced(self, charge: Charge) -> None:
         self._move(looked_up=charge.usd or 0)

@@ -6,23 +6,20 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 from evalrun.api.charges import Account, Charge
 from evalrun.api.reasons import Reason, RunError
+from evalrun.providers.booking import book_reply, charge_for, failed_charge
 from evalrun.providers.errors import Failure, Kind, classify, error_in
 from evalrun.providers.pacing import OUTAGE_SECONDS, Pace, backoff
 from evalrun.providers.prices import Pricer
 from evalrun.providers.routes import Route, host_of
-from evalrun.providers.sdks import NoReplyError, Response, Sdks, probe
-from evalrun.providers.usage import chat_usage, inline_cost, messages_usage
+from evalrun.providers.sdks import NoReplyError, Sdks, probe
+from evalrun.providers.usage import chat_usage, messages_usage
 from evalrun.providers.wire import Reply, Request, Rung, first_rung, read_reply, request_body, rung_below
 
 __all__ = ["Clients", "Reply", "Request"]
 
-_CUT_OFF_UPSTREAM = (504, 524)
-"""A gateway stopped waiting for a model that may have gone on."""
-_OVERLOADED = (503, 529)
 _PROBE_INTERVAL_SECONDS = 1.0
 
 
@@ -116,46 +113,19 @@ class Clients:
             raise
         finally:
             del pace.in_flight[attempt]
+        charge = charge_for(self._pricer, route, response, messages_usage if route.speaks_anthropic else chat_usage)
         if response.status != 200 or error_in(response.body):
             failure = classify(response.status, response.body, response.headers)
-            self._book_failure(route, response, failure, account)
+            if owed := failed_charge(charge, response, failure):
+                account.book(owed)
             return failure
-        charge = self._charge(route, response)
         if not (reply := read_reply(route, request, rung, response.body)):
             account.book(charge.model_copy(update={"lost": charge.usage is None}))
             return Failure(Kind.RETRY, None, "the reply is not the API's; check that the address is right")
-        self._book_reply(route, charge, account)
+        book_reply(route, charge, account)
         reply.usage, reply.cost_usd = charge.usage, charge.usd
         reply.request_id, reply.served_by = charge.request_id, charge.served_by
         return reply
-
-    def _charge(self, route: Route, response: Response) -> Charge:
-        body: Any = response.body if isinstance(response.body, dict) else {}
-        counts = body.get("usage")
-        usage = (messages_usage if route.speaks_anthropic else chat_usage)(counts)
-        billed = inline_cost(counts)
-        if route.provider == "litellm" and billed is None:
-            billed = _litellm_cost(response)
-        if route.provider != "openrouter":
-            return self._pricer.charge(route, usage, billed)
-        generation = _text(body.get("id")) or response.headers.get("x-generation-id")
-        return self._pricer.charge(route, usage, billed, request_id=generation, served_by=_text(body.get("provider")))
-
-    def _book_reply(self, route: Route, charge: Charge, account: Account) -> None:
-        if route.role == "skill" and charge.request_id and charge.source != "provider:inline":
-            account.book(Charge(model=route.model, usage=charge.usage, deferred=True))
-            account.look_up(charge.request_id, route.model)
-            return
-        account.book(charge)
-
-    def _book_failure(self, route: Route, response: Response, failure: Failure, account: Account) -> None:
-        charge = self._charge(route, response)
-        status = failure.status or 0
-        began_to_answer = response.status == 200 and status >= 500 and status not in _OVERLOADED
-        if charge.usage or charge.usd:
-            account.book(charge)
-        elif charge.usd is None and (began_to_answer or status in _CUT_OFF_UPSTREAM):
-            account.book(charge.model_copy(update={"lost": True}))
 
     def _outage(self, route: Route, failure: Failure) -> RunError:
         return RunError(
@@ -168,15 +138,3 @@ class Clients:
 async def _wait_for(pace: Pace) -> None:
     while (left := pace.resume_at - time.monotonic()) > 0:  # noqa: ASYNC110 (the pause can grow meanwhile)
         await asyncio.sleep(left * random.uniform(1, 1.1))  # Spread out, so that they do not all return at once.
-
-
-def _litellm_cost(response: Response) -> float | None:
-    """LiteLLM says 0 for a model that it has no price for."""
-    try:
-        return inline_cost({"cost": float(response.headers.get("x-litellm-response-cost", ""))}) or None
-    except ValueError:
-        return None
-
-
-def _text(value: Any) -> str | None:
-    return value if isinstance(value, str) else None

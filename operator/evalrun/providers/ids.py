@@ -13,6 +13,7 @@ _SCHEMES: dict[str, Scheme] = {scheme: scheme for scheme in get_args(Scheme)}
 _PREFIXED = re.compile(r"([A-Za-z][-\w]*):(/*)(.*)", re.DOTALL)
 _CLAUDE = re.compile(r"^(anthropic/|opus|sonnet|haiku|arn:aws)|claude", re.IGNORECASE)
 _BEDROCK = re.compile(r"arn:aws|([a-z-]+\.)?anthropic\.claude")
+_ALIASES = ("opus", "sonnet", "fable", "haiku", "default", "best", "opusplan")
 _BRACKETS = re.compile(r"\[[^\]]*\]")
 
 
@@ -45,6 +46,11 @@ class ModelId:
 def without_brackets(model: str) -> str:
     """The id without `[1m]`, which only Claude Code understands."""
     return _BRACKETS.sub("", model)
+
+
+def is_alias(model: str) -> bool:
+    """Whether it is a name, such as `opus`, for which Claude Code picks the model."""
+    return without_brackets(model).lower() in _ALIASES
 
 
 def parse(text: str, field: str = "model") -> ModelId:

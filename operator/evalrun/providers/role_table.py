@@ -14,7 +14,7 @@ from evalrun.providers.environment import (
     JUDGE_PREFIX,
     MANAGEMENT_KEY,
 )
-from evalrun.providers.ids import ModelId, Scheme, parse
+from evalrun.providers.ids import ModelId, Scheme, is_alias, parse
 
 _PROVIDERS: tuple[Scheme, ...] = ("anthropic", "openai", "openrouter", "litellm")
 _SCHEMES: dict[tuple[str, str], tuple[Scheme, ...]] = {
@@ -93,6 +93,8 @@ def _skill_problems(spec: RunSpec, skill: ModelId) -> Iterator[str]:
             f"planRef: the plan would not apply, as models.skill is {spec.models.skill!r}; "
             f"write openrouter:/{slug}, or remove planRef"
         )
+    if (runner.type, runner.transport) == ("claude-code", "metered"):
+        yield from _alias_problems(spec)
     yield from _option_problems("runner.options", runner.options, skill)
     yield from _provider_option_problems("runner.providerOptions", runner.provider_options, skill)
     if runner.api_key_env and _is_reserved(runner.api_key_env):
@@ -141,6 +143,13 @@ def _variable_problems(spec: RunSpec, skill: ModelId) -> Iterator[str]:
             yield f"runner.settings: remove {name}; models.skill names the model"
         elif name.partition(".")[0] in _ROUTING_SETTINGS:
             yield f"runner.settings: remove {name}; addresses and keys belong in endpoints or credentials.secretRef"
+
+
+def _alias_problems(spec: RunSpec) -> Iterator[str]:
+    """Only Claude Code knows what an alias stands for, and the gateway forwards only the ids that the run names."""
+    for role in ("skill", "subagent", "hook"):
+        if (text := getattr(spec.models, role)) and is_alias(parse(text, f"models.{role}").id):
+            yield f"models.{role}: a metered run cannot hold the agent to the alias {text!r}; write the model's full id"
 
 
 def _slug_problems(field: str, model: ModelId) -> Iterator[str]:

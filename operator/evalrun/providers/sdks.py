@@ -14,14 +14,14 @@ from evalrun.api.base import Json
 from evalrun.providers.errors import Failure, Kind
 from evalrun.providers.routes import Route
 
-_CONNECT_SECONDS = 10
-_REPLY_SECONDS = 900
-_KEEPALIVE_SECONDS = 4
+CONNECT_SECONDS = 10
+REPLY_SECONDS = 900
+KEEPALIVE_SECONDS = 4
 """Under the 5 s of vLLM and LiteLLM. A call on a connection that they are closing would count as lost."""
 _NO_KEY = "none"
 """The SDKs want some key, even for a server that checks none."""
 _READ_BY_SDKS = ("ANTHROPIC_", "OPENAI_", "AWS_BEARER_TOKEN_BEDROCK")
-_GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +77,8 @@ class Sdks:
 
         if sdk not in self._pools:
             self._pools[sdk] = sdk.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=_KEEPALIVE_SECONDS),  # To aiohttp, no cap.
-                timeout=httpx2.Timeout(_REPLY_SECONDS, connect=_CONNECT_SECONDS),
+                limits=httpx2.Limits(max_connections=0, keepalive_expiry=KEEPALIVE_SECONDS),  # To aiohttp, no cap.
+                timeout=httpx2.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS),
                 follow_redirects=False,
             )
         return self._pools[sdk]
@@ -90,7 +90,7 @@ async def probe(url: str) -> str | None:
 
     try:
         async with (
-            aiohttp.ClientSession(trust_env=True, timeout=aiohttp.ClientTimeout(_CONNECT_SECONDS)) as session,
+            aiohttp.ClientSession(trust_env=True, timeout=aiohttp.ClientTimeout(CONNECT_SECONDS)) as session,
             session.get(f"{url.rstrip('/')}/models", allow_redirects=False) as response,
         ):
             return f"status {response.status}" if response.status in (502, 503, 504) else None
@@ -104,9 +104,22 @@ def google_credentials(route: Route) -> Any:
 
     path = route.credential.cloud.get("GOOGLE_APPLICATION_CREDENTIALS")
     try:
-        return google.auth.load_credentials_from_file(path, scopes=[_GOOGLE_SCOPE])[0] if path else None  # type: ignore[no-untyped-call]
+        return google.auth.load_credentials_from_file(path, scopes=[GOOGLE_SCOPE])[0] if path else None  # type: ignore[no-untyped-call]
     except google.auth.exceptions.GoogleAuthError as error:
         raise Failure(Kind.REJECTED_KEY, None, f"it is no Google key file: {error.args[0]}").error(route) from None
+
+
+def transport_failed(error: BaseException) -> NoReplyError:
+    import aiohttp
+
+    unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+    return NoReplyError(Failure(Kind.RETRY, None, _in_words(error)), sent=not isinstance(error, unsent))
+
+
+def no_cloud_token(error: Exception) -> NoReplyError:
+    """The request never left, as Google's or Amazon's library gave no token."""
+    passing = any(isinstance(cause, OSError) or getattr(cause, "retryable", False) for cause in _causes(error))
+    return NoReplyError(Failure(Kind.RETRY if passing else Kind.REJECTED_KEY, None, _in_words(error)), sent=False)
 
 
 async def _import_after(earlier: list[asyncio.Future[ModuleType]], name: str) -> ModuleType:
@@ -189,16 +202,10 @@ def _no_reply(error: Exception, sdk: ModuleType, route: Route) -> NoReplyError |
     import httpx2
 
     causes = list(_causes(error))
-    unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
     transport = next((cause for cause in causes if isinstance(cause, aiohttp.ClientError)), None)
     if transport or isinstance(error, sdk.APIConnectionError | httpx2.HTTPError):
-        failure = Failure(Kind.RETRY, None, _in_words(transport or causes[-1]))
-        return NoReplyError(failure, sent=not isinstance(transport, unsent))
-    if route.credential.kind == "cloud":
-        # The request never left: Google's or Amazon's library gave the SDK no token.
-        passing = any(isinstance(cause, OSError) or getattr(cause, "retryable", False) for cause in causes)
-        return NoReplyError(Failure(Kind.RETRY if passing else Kind.REJECTED_KEY, None, _in_words(error)), sent=False)
-    return None
+        return transport_failed(transport or causes[-1])
+    return no_cloud_token(error) if route.credential.kind == "cloud" else None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

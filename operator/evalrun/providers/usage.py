@@ -7,14 +7,18 @@ from evalrun.api.charges import Usage
 
 
 def messages_usage(usage: Any) -> Usage | None:
-    """Anthropic Messages, which counts cached tokens apart from the input."""
-    if not _has_counts(usage, "input_tokens", "output_tokens"):
+    """Anthropic Messages, which counts cached tokens apart from the input, and compactions apart from the rest."""
+    steps = usage.get("iterations") if isinstance(usage, dict) else None
+    parts = [usage]
+    if isinstance(steps, list):
+        parts += [step for step in steps if isinstance(step, dict) and step.get("type") == "compaction"]
+    if not any(_has_counts(part, "input_tokens", "output_tokens") for part in parts):
         return None
     return Usage(
-        input_tokens=_count(usage, "input_tokens"),
-        output_tokens=_count(usage, "output_tokens"),
-        cache_read_tokens=_count(usage, "cache_read_input_tokens"),
-        cache_write_tokens=_count(usage, "cache_creation_input_tokens"),
+        input_tokens=sum(_count(part, "input_tokens") for part in parts),
+        output_tokens=sum(_count(part, "output_tokens") for part in parts),
+        cache_read_tokens=sum(_count(part, "cache_read_input_tokens") for part in parts),
+        cache_write_tokens=sum(_count(part, "cache_creation_input_tokens") for part in parts),
     )
 
 

@@ -107,6 +107,8 @@ class AgentRunner:
             before = await run_sized(workspace.path, partial(snapshot, workspace.path))
             async with self._meter.lease(attempt.account) if self._meter else nullcontext() as lease:
                 result = await self._run_steps(attempt, workspace, given.env, lease)
+            if lease:
+                lease.complete(result)
         except (HookFailed, LimitExceeded, Fault, RunError) as error:
             if shell:
                 await shell.after(hooks.after_each, given.env)
@@ -151,8 +153,6 @@ class AgentRunner:
     async def _invoke(self, step: Step, invocation: Invocation) -> AgentResult:
         result = await self._program.run(invocation)
         result.prompt = invocation.prompt or None
-        if invocation.lease:
-            result.cost_usd = None  # Only the gateway's figure counts.
         if result.failure:
             if invocation.lease:
                 invocation.lease.raise_for_provider()

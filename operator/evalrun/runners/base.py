@@ -1,6 +1,6 @@
 """What the bridge asks of a runner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +66,12 @@ class Lease(Protocol):
 
     def raise_for_provider(self) -> None:
         """Raise `Fault` or `RunError` if, by the gateway's own record, the provider is why the agent failed."""
+
+    def stop_with(self, stop: Callable[[], None]) -> None:
+        """Have `stop` called if the agent goes on after the gateway has refused it for good."""
+
+    def complete(self, result: AgentResult) -> None:
+        """Once the lease has ended, give the result the gateway's cost and tokens, and its failure at a cap."""
 
 
 class Meter(Protocol):

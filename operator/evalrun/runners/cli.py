@@ -19,7 +19,7 @@ from evalrun.runners.files import make_folder, remove_file
 from evalrun.runners.metrics import METRICS_FILE, Metrics, read_metrics
 from evalrun.runners.placeholders import CommandLine
 from evalrun.runners.program import Invocation
-from evalrun.runners.sandbox import Sandbox
+from evalrun.runners.sandbox import Command, Exit, Sandbox
 from evalrun.runners.steps import plan_steps
 
 OUTPUT_FOLDER = "output"
@@ -64,7 +64,7 @@ class CliProgram:
         remove_file(workspace, METRICS_FILE)
         command = invocation.command(self._command_line.fill(invocation.case, self._values_for(invocation)))
         try:
-            ended = await invocation.sandbox.run(replace(command, env={**self._env, **command.env}))
+            ended = await _run(invocation, replace(command, env={**self._env, **command.env}))
         except BaseException:
             self._book(invocation, read_metrics(workspace), killed=True, failed=True)
             raise
@@ -111,6 +111,15 @@ class CliProgram:
             charge.lost = killed or (failed and charge.usd is None)
             invocation.book(charge)
         return charges
+
+
+async def _run(invocation: Invocation, command: Command) -> Exit:
+    if not invocation.lease:
+        return await invocation.sandbox.run(command)
+    async with invocation.sandbox.start(command) as process:
+        process.close_stdin()
+        invocation.lease.stop_with(process.stop)
+        return await process.wait()
 
 
 def _task(case: Case, prompt: str, arguments: str) -> dict[str, str]:

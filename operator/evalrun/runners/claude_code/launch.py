@@ -8,6 +8,7 @@ from evalrun.api.agent import Runner
 from evalrun.api.base import Json
 from evalrun.api.frozen import FrozenRun
 from evalrun.providers.environment import CLAUDE_KEYS, CLAUDE_ROUTING, route_environment
+from evalrun.providers.ids import is_alias
 from evalrun.providers.openrouter.environment import PINS_VARIABLE, plan_environment
 from evalrun.providers.roles import Roles
 from evalrun.runners.json_lines import as_object
@@ -29,7 +30,6 @@ HOST_MANAGED = {
 }
 
 _FAMILIES = ("opus", "sonnet", "fable", "haiku")
-_ALIASES = {*_FAMILIES, "default", "best", "opusplan"}
 _LONGEST_TIMER_MS = 2**31 - 1
 
 
@@ -59,10 +59,10 @@ def settings(frozen: FrozenRun, roles: Roles, env: Mapping[str, str]) -> Json:
 
 def model_aliases(model: str, small: str | None = None) -> dict[str, str]:
     """A skill may ask for `opus`, and Claude Code gives small jobs of its own to `haiku`."""
-    if model.partition("[")[0].lower() in _ALIASES:
+    if is_alias(model):
         return {}
     models = dict.fromkeys(_FAMILIES, model) | {"haiku": small or model}
-    return {_alias_variable(family): chosen for family, chosen in models.items() if chosen.lower() not in _ALIASES}
+    return {_alias_variable(family): chosen for family, chosen in models.items() if not is_alias(chosen)}
 
 
 def permission_flags(runner: Runner) -> list[str]:

@@ -1,0 +1,74 @@
+"""Reads the bill, and any error, from a stream of server-sent events as it passes."""
+
+from typing import Any
+
+import orjson
+
+from evalrun.api.base import Json
+from evalrun.providers.errors import error_in
+
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+
+
+class Events:
+    def __init__(self, *, hide_usage: bool = False) -> None:
+        self.reply: Json = {}
+        """The `id`, `provider`, `usage` and `error` so far, as a reply that is not streamed would have them."""
+        self.began = False
+        """There has been an event that is no error."""
+        self.ended = False
+        """The provider has said its last word."""
+        self.held = bytearray()
+        """A line whose end has yet to come."""
+        self._hide_usage = hide_usage
+        self._finished = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What to pass on: whole lines, so that no key can slip through in two halves."""
+        lines, newline, rest = chunk.rpartition(b"\n")
+        if not newline:
+            self.held += rest
+            return b""
+        lines, self.held = b"".join((self.held, lines, newline)), bytearray(rest)
+        return b"".join([line for line in lines.splitlines(keepends=True) if self._read(line)])
+
+    def close(self) -> bytes:
+        """The stream ended in good order. Some servers leave out `[DONE]`, or the last newline."""
+        rest = bytes(self.held)
+        wanted = self._read(rest)
+        self.ended |= self._finished
+        return rest if wanted else b""
+
+    def _read(self, line: bytes) -> bool:
+        """Whether the agent gets this line."""
+        if not line.startswith(b"data:"):
+            return True
+        try:
+            event = orjson.loads(line[5:])
+        except orjson.JSONDecodeError:
+            self.ended |= line[5:].strip() == b"[DONE]"
+            return True
+        if not isinstance(event, dict):
+            return True
+        self._note(event)
+        return not (self._hide_usage and event.get("usage") and not event.get("choices") and not error_in(event))
+
+    def _note(self, event: Json) -> None:
+        kind, reply = event.get("type"), self.reply
+        inner: Any = event.get("message") or event.get("response")
+        told = inner if isinstance(inner, dict) else event
+        for name in ("id", "provider"):
+            if told.get(name):
+                reply.setdefault(name, told[name])
+        if isinstance(usage := told.get("usage"), dict):
+            # Messages gives its counts in two parts, and the second may have nulls for those of the first.
+            known = reply.setdefault("usage", {})
+            known.update({name: count for name, count in usage.items() if count or known.get(name) is None})
+        if error := error_in(told) or (event if kind == "error" else None):
+            reply["error"] = error
+        self.began |= not error
+        choices = event.get("choices")
+        self._finished |= isinstance(choices, list) and any(
+            isinstance(choice, dict) and choice.get("finish_reason") for choice in choices
+        )
+        self.ended |= kind in _LAST_EVENTS

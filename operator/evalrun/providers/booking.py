@@ -1,0 +1,61 @@
+"""What a provider's reply means for the bill."""
+
+from collections.abc import Callable
+from typing import Any
+
+from evalrun.api.charges import Account, Charge, Usage
+from evalrun.providers.errors import Failure
+from evalrun.providers.prices import Pricer
+from evalrun.providers.routes import Route
+from evalrun.providers.sdks import Response
+from evalrun.providers.usage import inline_cost
+
+_CUT_OFF_UPSTREAM = (504, 524)
+"""A gateway stopped waiting for a model that may have gone on."""
+_OVERLOADED = (503, 529)
+
+
+def charge_for(pricer: Pricer, route: Route, response: Response, read_usage: Callable[[Any], Usage | None]) -> Charge:
+    body: Any = response.body if isinstance(response.body, dict) else {}
+    counts = body.get("usage")
+    usage, billed = read_usage(counts), inline_cost(counts)
+    if route.provider == "litellm" and billed is None:
+        billed = _litellm_cost(response)
+    if route.provider != "openrouter":
+        return pricer.charge(route, usage, billed)
+    generation = _text(body.get("id")) or response.headers.get("x-generation-id") or None
+    return pricer.charge(route, usage, billed, request_id=generation, served_by=_text(body.get("provider")))
+
+
+def book_reply(route: Route, charge: Charge, account: Account) -> Charge:
+    """Return what was booked. Under a plan, a reply that lacks its bill is left to a look-up."""
+    if route.is_judge or not charge.request_id or charge.source == "provider:inline":
+        account.book(charge)
+        return charge
+    deferred = Charge(model=route.model, usage=charge.usage, lost=charge.lost, deferred=True)
+    account.book(deferred)
+    account.look_up(charge.request_id, route.model)
+    return deferred
+
+
+def failed_charge(charge: Charge, response: Response, failure: Failure) -> Charge | None:
+    """What a call that failed may have cost. None if it was refused outright."""
+    status = failure.status or 0
+    began_to_answer = response.status == 200 and status >= 500 and status not in _OVERLOADED
+    if charge.usage or charge.usd:
+        return charge
+    if charge.usd is None and (began_to_answer or status in _CUT_OFF_UPSTREAM):
+        return charge.model_copy(update={"lost": True})
+    return None
+
+
+def _litellm_cost(response: Response) -> float | None:
+    """LiteLLM says 0 for a model that it has no price for."""
+    try:
+        return inline_cost({"cost": float(response.headers.get("x-litellm-response-cost", ""))}) or None
+    except ValueError:
+        return None
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

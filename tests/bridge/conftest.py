@@ -1,0 +1,1 @@
+from tests.bridge.gateways import gateway, trial_on  # noqa: F401
