@@ -117,7 +117,14 @@ def test_a_job_is_replaced_only_when_it_idles_after_a_second_excused_pod():
     again = {"annotations": {"batch.kubernetes.io/job-index-ignored-failure-count": "1"}}
     first = pod("Failed", bridge=ended(EXIT_RESTART))
     second = pod("Failed", born=20, metadata=again, bridge=ended(EXIT_RESTART))
-    assert diagnosis.backing_off([first, second])
-    assert not diagnosis.backing_off([first])
-    assert not diagnosis.backing_off([first, second, pod()])
-    assert not diagnosis.backing_off([first, pod("Failed", born=20, metadata=again, bridge=ended(1))])
+    assert diagnosis.idling([first, second], at(30))
+    assert not diagnosis.idling([first], at(30))
+    assert not diagnosis.idling([first, second, pod()], at(30))
+    assert not diagnosis.idling([first, pod("Failed", born=20, metadata=again, bridge=ended(1))], at(30))
+
+
+def test_a_job_whose_pod_is_lost_is_named_and_replaced():
+    terminating = pod(metadata={"deletionTimestamp": at(30).isoformat()})
+    assert (diagnosis.idling([terminating], at(35)), diagnosis.lost_pod([terminating], at(35))) == (False, None)
+    assert diagnosis.idling([terminating], at(45))
+    assert diagnosis.lost_pod([terminating], at(45)).reason == "NodeLost"

@@ -123,13 +123,20 @@ def working(pods: Collection[PodView], shards: Mapping[int, Progress], now: date
     return [shards[shard] for shard in begun if shard in shards and shards[shard].state in ("running", "settling")]
 
 
-def backing_off(pods: Collection[PodView]) -> bool:
-    """Whether the Job is idle only because its pods were disrupted, or asked for fresh ones, more than once.
+def idling(pods: Collection[PodView], now: datetime) -> bool:
+    """Whether a Job has no pod at work and, through no fault of the run's, will not make one for long.
 
-    Kubernetes doubles the wait before each such pod, up to ten minutes, however much work was done between them.
+    Kubernetes never replaces a lost pod. After each disrupted or restarted one it doubles its wait, up to ten minutes.
     """
-    last = max(pods, key=attrgetter("created"), default=None)
-    return all(pod.phase == "Failed" for pod in pods) and last is not None and last.excused and last.excused_before > 0
+    if not pods or not all(pod.terminal or pod.lost(now) for pod in pods):
+        return False
+    last = max(pods, key=attrgetter("created"))
+    return any(pod.lost(now) for pod in pods) or (last.excused and last.excused_before > 0)
+
+
+def lost_pod(pods: Collection[PodView], now: datetime) -> Cause | None:
+    fix = "its node does not answer; if the node is gone, delete the pod with --force"
+    return next((Cause("NodeLost", f"pod {pod.name} will not end, as {fix}") for pod in pods if pod.lost(now)), None)
 
 
 def still_storing(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[PodView]:

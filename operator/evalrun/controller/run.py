@@ -91,6 +91,10 @@ class Run:
     def pods(self) -> list[PodView]:
         return [pod for pod in self._cache.pods.of(self.key) if pod.job in self._job_names]
 
+    def pods_of(self, job: JobView) -> list[PodView]:
+        """Without those of an earlier Job with its name."""
+        return [pod for pod in self.pods if pod.job_uid == job.uid]
+
     @cached_property
     def heads(self) -> dict[int, HeadView]:
         return {

@@ -16,6 +16,7 @@ BRIDGE = "bridge"
 _INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 _EXCUSED_ANNOTATION = "batch.kubernetes.io/job-index-ignored-failure-count"
 _JOB_LABEL = "batch.kubernetes.io/job-name"
+_JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 _KILL_MARGIN = timedelta(seconds=10)
 
 
@@ -91,6 +92,7 @@ class PodView:
     name: str
     uid: str
     job: str
+    job_uid: str
     shard: int
     created: datetime
     phase: str = "Pending"
@@ -112,6 +114,7 @@ class PodView:
             name=metadata["name"],
             uid=metadata["uid"],
             job=metadata["labels"].get(_JOB_LABEL, ""),
+            job_uid=metadata["labels"].get(_JOB_UID_LABEL, ""),
             shard=_number(pod, _INDEX_ANNOTATION),
             created=datetime.fromisoformat(metadata["creationTimestamp"]),
             phase=status.get("phase", "Pending"),
@@ -132,10 +135,17 @@ class PodView:
         """It ended in a way that uses up no attempt."""
         return self.disrupted or self.bridge.exit_code == EXIT_RESTART
 
+    @property
+    def terminal(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    def lost(self, now: datetime) -> bool:
+        """A pod whose node has gone silent stays Terminating, so time has to tell."""
+        return not self.terminal and self.killed_at is not None and now > self.killed_at + _KILL_MARGIN
+
     def alive(self, now: datetime) -> bool:
-        """Whether its bridge runs, or may yet. A pod on a lost node stays Terminating, so time has to tell."""
-        overdue = self.killed_at is not None and now > self.killed_at + _KILL_MARGIN
-        return self.phase not in ("Succeeded", "Failed") and self.bridge.ended is None and not overdue
+        """Whether its bridge runs, or may yet."""
+        return not self.terminal and self.bridge.ended is None and not self.lost(now)
 
 
 @dataclass(frozen=True)

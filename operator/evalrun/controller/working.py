@@ -48,7 +48,7 @@ async def work(services: Services, run: Run) -> State | Outcome:
 
 
 async def _check_namespace(services: Services, run: Run) -> None:
-    """Deleting a namespace waits for its pods, and a Job keeps a deleted pod until it can make another, which it cannot.
+    """Deleting a namespace waits for its pods, but a Job keeps a deleted pod until it has made another.
 
     So the run has to end first. With no right to read namespaces, the operator learns of it by trying a write.
     """
@@ -98,7 +98,7 @@ async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentia
 def _worth_replacing(run: Run, job: JobView) -> bool:
     """A new Job starts at once. But it would lose its place in a queue, and start a pod for each isolated trial."""
     replaceable = not (job.finished or job.queued or run.spec.queue_name or run.spec.execution.isolation == "pod")
-    return replaceable and diagnosis.backing_off([pod for pod in run.pods if pod.created >= job.created])
+    return replaceable and diagnosis.idling(run.pods_of(job), run.now)
 
 
 async def _after_job(services: Services, run: Run, job: JobView) -> State | Outcome:
@@ -123,10 +123,10 @@ async def _queued(services: Services, run: Run, frozen: FrozenRun) -> State:
 
 async def _observe(services: Services, run: Run, job: JobView) -> State:
     now, shards = run.now, run.shards
-    pods = [pod for pod in run.pods if pod.job == job.name and pod.alive(now) and not pod.killed_at]
+    pods = [pod for pod in run.pods_of(job) if pod.alive(now) and not pod.killed_at]
     was_running = run.status.phase in (Phase.RUNNING, Phase.SETTLING)
     working = diagnosis.working(pods, shards, now)
-    cause = diagnosis.obstacle(job, pods, shards, {}, now)
+    cause = diagnosis.obstacle(job, pods, shards, {}, now) or diagnosis.lost_pod(run.pods_of(job), now)
     starting = not pods or any(pod.phase == "Pending" for pod in pods)
     oldest = min((pod.created for pod in pods if pod.phase == "Pending"), default=job.created)
     overdue = clock.seconds_since(oldest, now) > _PATIENCE_SECONDS
