@@ -74,7 +74,8 @@ clusterDomain: cluster.local
 maxPods: 250
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi, nodefs.available: "0%", imagefs.available: "0%"}
-featureGates: {KubeletInUserNamespace: true}
+# Without a cgroup for each pod, the kubelet panics when it takes a dying container for one to resize.
+featureGates: {KubeletInUserNamespace: true, InPlacePodVerticalScaling: false}
 YAML
 }
 
@@ -103,23 +104,17 @@ isolate() {
   ip route add $SERVICE_CIDR dev pods0
 }
 
-serve_api() {
+# Starts a program, and starts it again whenever it ends, as a node's init system does.
+launch() {
   while true; do
-    kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$NODE_IP \
-      --tls-cert-file=pki/api.crt --tls-private-key-file=pki/api.key --token-auth-file=pki/tokens.csv \
-      --service-account-key-file=pki/accounts.key --service-account-signing-key-file=pki/accounts.key \
-      --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=$SERVICE_CIDR \
-      --authorization-mode=RBAC --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
-      --kubelet-preferred-address-types=InternalIP &
-    echo $! >api-server.pid
+    "$@" &
+    echo $! >"$1.pid"
     wait $! || true
     sleep 1
-  done
+  done >"log/$1.log" 2>&1 &
 }
 
-kill_api_server() { inside kill -KILL "$(cat "$STATE/api-server.pid")"; }
-
-launch() { "$@" >"log/$1.log" 2>&1 & }
+kill_api_server() { inside kill -KILL "$(cat "$STATE/kube-apiserver.pid")"; }
 
 # The first process.
 init() {
@@ -128,7 +123,12 @@ init() {
   isolate
   launch containerd --config containerd.toml
   launch etcd --data-dir /run/etcd
-  launch serve_api
+  launch kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$NODE_IP \
+    --tls-cert-file=pki/api.crt --tls-private-key-file=pki/api.key --token-auth-file=pki/tokens.csv \
+    --service-account-key-file=pki/accounts.key --service-account-signing-key-file=pki/accounts.key \
+    --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=$SERVICE_CIDR \
+    --authorization-mode=RBAC --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
+    --kubelet-preferred-address-types=InternalIP
   until_true kubectl get --raw /readyz
   launch kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 \
     --service-account-private-key-file=pki/accounts.key --root-ca-file=pki/api.crt
