@@ -13,6 +13,7 @@ import pytest
 
 from evalrun.cli.wait import duration
 from tests.cli.stored_runs import evalrun
+from tests.local import EVALRUN
 from tests.specs import document
 
 
@@ -87,6 +88,14 @@ def test_a_run_that_does_not_exist_is_invalid_input(wait_on):
     done = wait_on(404)
     assert done.returncode == 2
     assert "the namespace team has no EvalRun run" in done.stderr
+
+
+def test_with_no_cluster_a_local_run_of_that_name_is_suggested_but_not_taken(mixed, tmp_path):
+    env = os.environ | {"KUBECONFIG": str(tmp_path / "absent")}
+    command = [EVALRUN, "wait", "mixed", "--context", "absent"]
+    done = subprocess.run(command, cwd=mixed.parents[1], env=env, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (3, "")
+    assert f"such as evalrun-results/{mixed.name}" in done.stderr
 
 
 def test_starting_up_imports_nothing_heavy():

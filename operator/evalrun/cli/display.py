@@ -33,7 +33,8 @@ def plain(text: str, style: str = "") -> Text:
 
 def new_table(*headings: str) -> Table:
     """A narrow terminal folds a cell, since a case's id with its end cut off is of no use."""
-    return Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
 
 
 def _spend(cost: Cost | None, budget: Budget) -> str:

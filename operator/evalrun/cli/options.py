@@ -1,10 +1,12 @@
 """What the commands that read runs have in common on the command line."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+LOCAL_RESULTS = Path("evalrun-results")
 _RUN_HELP = "NAME or evalrun/NAME in the cluster, a run directory, or its s3:// URL."
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP, show_default=False)]

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from evalrun.cli.options import Output
+from evalrun.cli.options import LOCAL_RESULTS, Output
 
 
 def run(
     file: Annotated[Path, typer.Argument(help="An EvalRun manifest, or an eval.yaml.")],
     source: Annotated[Path | None, typer.Option(help="The source, in place of the file's folder.")] = None,
-    results: Annotated[Path, typer.Option(help="The folder that gets the run directory.")] = Path("evalrun-results"),
+    results: Annotated[Path, typer.Option(help="The folder that gets the run directory.")] = LOCAL_RESULTS,
     baseline: Annotated[Path | None, typer.Option(help="The run directory of the baseline.")] = None,
     reuse: Annotated[Path | None, typer.Option(help="A run directory whose results are not paid for again.")] = None,
     unsandboxed: Annotated[
@@ -35,7 +35,7 @@ def run(
     # What a pod would log is in the progress bar and the verdict here.
     logging.getLogger("evalrun.bridge.shard").disabled = True
     errors = Console(stderr=True)
-    manifest = manifests.load(file, source)
+    manifest = manifests.load(file, source, has_baseline=baseline is not None)
     for note in manifest.left_out:
         errors.print(display.plain(note, "dim"), soft_wrap=True)
     request = local_run.Request(manifest, file, results, {"baseline": baseline, "reuse": reuse}, unsandboxed)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from evalrun.api.reasons import Reason, RunError
 from evalrun.bridge.run_directory import RunDirectory
+from evalrun.cli.options import LOCAL_RESULTS
 from evalrun.cli.reading.directory import DirectorySource
 from evalrun.cli.reading.source import Run, Source
+from evalrun.kube.errors import ApiError
 
 if TYPE_CHECKING:
     from evalrun.kube.client import Kube
@@ -39,7 +41,10 @@ class Finder(AsyncExitStack):
             message = f"{reference} is on a volume; pass the run's name, or a copy of that folder"
             raise RunError(Reason.INVALID_SPEC, message)
         path, named = Path(reference), _OBJECT.fullmatch(reference)
-        is_stored = (path / "run.json").is_file()
+        try:
+            is_stored = (path / "run.json").is_file()
+        except OSError as error:
+            raise RunError(Reason.INVALID_SPEC, f"{path} cannot be read: {error.strerror}") from error
         if named and (named["kind"] or self._namespace or self._context or not is_stored):
             return await self._in_cluster(named["name"], path)
         if not is_stored:
@@ -54,7 +59,13 @@ class Finder(AsyncExitStack):
         from evalrun.kube.config import connect
 
         if self._cluster is None:
-            connection, default = connect(self._context)
+            try:
+                connection, default = connect(self._context)
+            except ApiError as error:
+                # It is only named: a pipeline that has lost its kubeconfig must not get an old run's verdict.
+                local = sorted(LOCAL_RESULTS.glob(f"{name}-{'[0-9]' * 8}T*"))
+                example = f", such as {local[-1]}" if local else ""
+                raise ApiError(None, f"{error}. For a local run, pass its run directory{example}") from error
             self._cluster = await self.enter_async_context(Kube(connection)), self._namespace or default
         return ClusterSource(*self._cluster, name)
 

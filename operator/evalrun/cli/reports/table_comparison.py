@@ -14,7 +14,7 @@ _MOST_CHANGES = 10
 
 
 def _runs(comparison: Comparison) -> Table:
-    table = new_table("Run", "Model", "Verdict", "Agent per trial", "Cost source", "Total")
+    table = new_table("Run", "Model", "Verdict", "Agent/trial", "Cost source", "Total")
     for entrant in comparison.entrants:
         cost, ready = entrant.status.cost, entrant.status.ready
         cells = (
