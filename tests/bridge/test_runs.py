@@ -224,3 +224,13 @@ def test_when_a_sidecar_dies_the_trials_in_flight_run_again_alone(local):
 
 def children(pid):
     return [int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()]
+
+
+def test_a_closed_terminal_ends_the_run_in_good_order(local, standin, chat):
+    hold = standin.hold(prompt="case 0.")
+    process = local.start(**chat)
+    hold.wait()
+    process.send_signal(signal.SIGHUP)
+    run = local.finish(process)
+    hold.release(drop=True)
+    assert (run.reason, run.message) == ("Cancelled", "interrupted")

@@ -60,9 +60,29 @@ def test_a_file_reads_as_it_does_for_kubectl(tmp_path, text):
         (TYPED.replace("v1alpha1", "v1"), "apiVersion"),
         (f"{TYPED}---\n{TYPED}", "holds 2"),
         ("", "holds 0"),
+        (TYPED.replace("EvalRun", "evalrun"), "its kinds: 'evalrun'"),
+        (TYPED.replace("spec:\n", "spec:\u00a0\n"), "no-break space"),
+        (TYPED + "  treshold: {}\n", "did you mean thresholds"),
+        (TYPED + "  thresholds: {ok: {min_pass_rate: 1}}\n", "did you mean minPassRate"),
+        (TYPED + "      score_range: [1, 5]\n", "did you mean scoreRange"),
+        (TYPED + "  repeats: 3\n", "indent it under execution"),
+        (TYPED + "  budget: {x: 1}\n", "the fields here are runUSD, judgeUSD"),
+        (TYPED + "  thresholds: {ok: 0.9}\n", "a mapping, with fields such as minMean"),
+        (TYPED + "  thresholds: {ok: {minPassRate: 90}}\n", "0.9 for 90%"),
+        (TYPED + "  outputs: [{path: ../out}]\n", "no leading / and no \\.\\."),
         (TYPED.encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_file_that_is_wrong_is_refused_with_the_cause(tmp_path, data, words):
     with pytest.raises(RunError, match=f"run.yaml.*{words}"):
         load(saved(tmp_path, data))
+
+
+def test_a_source_that_is_no_folder_is_refused(tmp_path):
+    with pytest.raises(RunError, match=r"--source .*absent is not a folder"):
+        load(saved(tmp_path, TYPED), tmp_path / "absent")
+
+
+def test_a_baseline_on_the_command_line_need_not_be_named_in_the_file(tmp_path):
+    path = saved(tmp_path, TYPED + "  thresholds: {ok: {maxDrop: 0.1}}\n")
+    assert load(path, has_baseline=True).spec.thresholds["ok"].max_drop == 0.1

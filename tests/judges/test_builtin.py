@@ -6,6 +6,8 @@ from evalrun.api.reasons import RunError
 from evalrun.judges.builtin import BUILTINS, ModelBuiltin
 from evalrun.results.records import ToolCall
 
+CHAT = {"models": {"skill": "openai:/gpt-5-mini"}, "runner": {"type": "chat"}}
+
 
 def read(path, **more):
     return ToolCall(name="Read", input={"file_path": path}, **more)
@@ -21,7 +23,7 @@ async def test_an_unknown_cost_is_not_within_budget(bench):
 
 
 async def test_a_tool_call_fails_by_its_flag_and_not_by_its_words(bench):
-    await bench.seat({"builtin": "tool_call_validation"})
+    await bench.seat({"builtin": "tool_call_validation"}, **CHAT)
     assert await bench.values(tool_calls=[read("errors.py", result="class Error: ...")]) == [True]
     assert await bench.values(tool_calls=[read("a"), read("b", is_error=True)]) == [False]
 
@@ -44,7 +46,7 @@ async def test_a_tool_call_fails_by_its_flag_and_not_by_its_words(bench):
 )
 async def test_consulted_docs(bench, call, arguments, passes):
     case = Case("one", {}, {"expected_files": ["docs/setup.md"]})
-    await bench.seat({"builtin": "consulted_docs", "arguments": arguments}, cases=[case])
+    await bench.seat({"builtin": "consulted_docs", "arguments": arguments}, cases=[case], **CHAT)
     assert await bench.values(tool_calls=[call]) == [passes]
 
 
@@ -63,6 +65,7 @@ async def test_a_model_builtin_sees_the_work_and_gives_a_boolean(bench, name, ar
 @pytest.mark.parametrize(
     ("judge", "message"),
     [
+        ({"builtin": "tool_call_validation"}, "the cli runner records none"),
         ({"builtin": "cost"}, "use one of consulted_docs, cost_budget"),
         ({"builtin": "cost_budget", "arguments": {"max": 1}}, "arguments.max: unknown .* takes max_cost_usd"),
         ({"builtin": "consulted_docs", "arguments": {"min_coverage": 80}}, "arguments.min_coverage"),

@@ -48,6 +48,31 @@ async def test_the_agents_fix_is_not_undone_by_the_file_that_it_was_given(bench,
     assert (await bench.judge(workspace=workspace))["a"].rationale == "exit 0: fixedtest"
 
 
+@pytest.mark.parametrize("command", [["sh", "eval/check.sh"], ["sh", "-eu", "scripts/check.sh"], ["./eval/check.sh"]])
+async def test_the_agent_cannot_write_the_script_that_scores_it(bench, workspace, command):
+    for root, text in ((bench.source, "#!/bin/sh\ncat answer; exit 1"), (workspace, "#!/bin/sh\nexit 0")):
+        bench.write({command[-1]: text}, root)
+        (root / command[-1]).chmod(0o755)
+    bench.write({"answer": "41"}, workspace)
+    await bench.seat({"command": command})
+    assert (await bench.judge(workspace=workspace))["a"].rationale == "exit 1: 41"
+
+
+async def test_an_output_or_an_operand_stays_the_agents(bench, workspace):
+    bench.write({"main.sh": "echo old", "README": "old"})
+    bench.write({"main.sh": "echo new", "README": "new"}, workspace)
+    await bench.seat({"command": ["sh", "main.sh"]}, {"command": ["cat", "README"]}, outputs=[{"path": "main.sh"}])
+    assert [verdict.rationale for verdict in (await bench.judge(workspace=workspace)).values()] == ["exit 0: new"] * 2
+
+
+async def test_a_changed_script_is_another_judge(bench):
+    identities = []
+    for text in ("exit 0", "exit 1"):
+        bench.write({"eval/check.sh": text})
+        identities.append((await bench.seat({"command": ["sh", "eval/check.sh"]})).identities())
+    assert identities[0] != identities[1]
+
+
 async def test_a_timeout_fails_and_a_program_that_cannot_start_is_unscored(bench, workspace):
     await bench.seat(shell("sleep 60", timeoutSeconds=1), {"command": ["./absent"]})
     slow, absent = (await bench.judge(workspace=workspace)).values()

@@ -38,10 +38,10 @@ async def test_every_form_of_verdict_is_accepted(bench):
         ("return 6", {"scoreRange": [1, 5]}, "outside scoreRange [1, 5]"),
         ("return False", {"scoreRange": [1, 5]}, "outside scoreRange"),
         ("return 3", {"feedbackType": "bool"}, "not true or false"),
-        ("x = 1\nreturn outputs['nope']", {}, "check, line 2: KeyError: 'nope'"),
-        ("import sys; sys.exit(0)", {}, "SystemExit"),
-        ("import os; os._exit(0)", {}, "ended with exit 0"),
-        ("while True: pass", {"timeoutSeconds": 1}, "time limit of 1 s"),
+        ("x = 1\nreturn outputs['files']['nope']", {}, "check, line 2: KeyError: 'nope'"),
+        ("import sys; return sys.exit(0)", {}, "SystemExit"),
+        ("import os; return os._exit(0)", {}, "ended with exit 0"),
+        ("while True: pass\nreturn 1", {"timeoutSeconds": 1}, "time limit of 1 s"),
     ],
 )
 async def test_a_broken_check_is_unscored_and_harms_no_other(bench, body, settings, error):
@@ -155,7 +155,7 @@ async def test_a_condition_skips_any_kind_of_judge_before_it_spends(bench):
         {"rubric": "Good.", "if": "annotations.get('kind') == 'major'"},
         {"check": "return 1", "if": "any(word in outputs['conversation']\nfor word in ['hi']) # note"},
         {"builtin": "cost_budget", "if": "annotations"},
-        {"rubric": "Good.", "if": "annotations['absent']"},
+        {"rubric": "Good.", "if": "outputs['files']['absent']"},
     )
     skipped, check, builtin, broken = (await bench.judge(conversation="hi", cost_usd=0.1)).values()
     assert (skipped.skipped, check.value, builtin.value, broken.unscored) == (True, 1, True, True)

@@ -69,7 +69,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[int, Field(ge=1, le=30 * 86_400)]
 
 _SEGMENT = r"(\.?[^/.][^/]*|\.\.[^/]+|\.)"
-RelativePath = Annotated[str, Field(max_length=1024, pattern=rf"^{_SEGMENT}(/{_SEGMENT})*/?$")]
+RELATIVE_PATH = rf"^{_SEGMENT}(/{_SEGMENT})*/?$"
+RelativePath = Annotated[str, Field(max_length=1024, pattern=RELATIVE_PATH)]
 """A path with no leading slash and no `..`."""
 
 

@@ -1,12 +1,27 @@
 """Applies the CRDs' own CEL rules where there is no API server to do it."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from cel_expr_python import cel
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
-from evalrun.api.base import Model, camel_case
+from evalrun.api.base import RELATIVE_PATH, Model, camel_case
+
+Place = tuple[int | str, ...]
+
+_HINTS = {
+    "missing": "is required",
+    "string_type": "must be a string; put the value in quotes",
+    "list_type": "must be a list, as in [a, b]",
+    "dict_type": "must be a mapping, as in {name: value}",
+    "float_parsing": "must be a plain number, such as 0.9, with no unit or sign",
+    "int_parsing": "must be a whole number, with no unit",
+}
 
 
 @cache
@@ -34,13 +49,47 @@ def violations(value: object, path: str = "spec", *, in_cluster: bool = True) ->
         yield from violations(child, child_path, in_cluster=in_cluster)
 
 
-def explain(error: ValidationError, path: str = "spec") -> Iterator[str]:
+def explain(error: ValidationError, model: type[Model], path: str = "spec") -> Iterator[str]:
     """Pydantic's findings by field, without the values, which might be secret."""
-    hints = {
-        "extra_forbidden": "unknown field; check its spelling with `kubectl explain evalrun`",
-        "string_type": "must be a string; put the value in quotes",
-        "missing": "is required",
-    }
     for problem in error.errors():
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-        yield f"{path}{field}: {hints.get(problem['type'], problem['msg'])}"
+        place = problem["loc"]
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+        if problem["type"] == "extra_forbidden":
+            message = f"unknown field; {_meant(model, place)}"
+        elif problem["type"] in ("model_type", "dict_type") and (fields := _fields_at(model, place)):
+            message = f"must be a mapping, with fields such as {', '.join(fields[:4])}"
+        elif problem["type"] == "string_pattern_mismatch" and problem["ctx"]["pattern"] == RELATIVE_PATH:
+            message = "must be a path inside the source or workspace, with no leading / and no .."
+        elif problem["type"] == "less_than_equal" and problem["ctx"]["le"] == 1:
+            message = "must be a share of at most 1, such as 0.9 for 90%"
+        else:
+            message = _HINTS.get(problem["type"]) or problem["msg"].replace("Input should", "must")
+        yield f"{path}{field}: {message}"
+
+
+def _meant(model: type[Model], place: Place) -> str:
+    name, fields = camel_case(str(place[-1]).replace("-", "_")), _fields_at(model, place[:-1])
+    by_letters = {field.lower(): field for field in fields}
+    if close := get_close_matches(name.lower(), by_letters, n=1, cutoff=0.7):
+        return f"did you mean {by_letters[close[0]]}?"
+    for parent in _fields_at(model, ()):
+        if name in _fields_at(model, (parent,)):
+            return f"did you mean to indent it under {parent}?"
+    return f"the fields here are {', '.join(fields)}"
+
+
+def _fields_at(model: type[Model], place: Place) -> list[str]:
+    """The fields of the model that lies at this place in another."""
+    kind: Any = model
+    for part in place:
+        if get_origin(kind) in (list, dict):
+            kind = get_args(kind)[-1]
+        else:
+            kind = next((field.annotation for name, field in _fields(kind).items() if camel_case(name) == part), None)
+        while get_origin(kind) in (Annotated, Union, UnionType):
+            kind = get_args(kind)[0]
+    return list(map(camel_case, _fields(kind)))
+
+
+def _fields(kind: object) -> dict[str, FieldInfo]:
+    return kind.model_fields if isinstance(kind, type) and issubclass(kind, Model) else {}

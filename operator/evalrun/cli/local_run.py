@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -104,9 +105,9 @@ class _Supervision:
 
     async def run(self, site: LocalSite) -> Progress:
         loop, execution = asyncio.get_running_loop(), self._frozen.spec.execution
-        cancelled = f"interrupted; to go on from here, run it again with --reuse {site.results}"
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self._end, Reason.CANCELLED, cancelled)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under nohup.
+                loop.add_signal_handler(number, self._interrupt, site.results)
         late = f"execution.deadlineSeconds ({execution.deadline_seconds}) has passed"
         loop.call_later(execution.deadline_seconds, self._end, Reason.DEADLINE_EXCEEDED, late)
         loop.call_later(execution.start_deadline_seconds, self._end_if_waiting)
@@ -121,6 +122,10 @@ class _Supervision:
             if not self._stop.failure:
                 self._stop = Stop()
             site.work.mkdir(mode=0o700)
+
+    def _interrupt(self, results: Path) -> None:
+        resume = f"; to go on from here, run it again with --reuse {shlex.quote(str(results))}"
+        self._end(Reason.CANCELLED, "interrupted" + (resume if self.pages.progress.tally.counts.completed else ""))
 
     def _end(self, reason: Reason, message: str) -> None:
         self._stop.fail(RunError(reason, message))

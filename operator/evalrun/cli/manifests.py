@@ -14,6 +14,7 @@ from evalrun.api.rules import explain, violations
 from evalrun.api.spec import RunSpec
 from evalrun.cli.importer.convert import Options, convert, looks_like_eval_yaml
 from evalrun.datasets.files import BadContent, blaming, open_text
+from evalrun.datasets.yaml_text import explained
 
 M = TypeVar("M", bound=Model)
 
@@ -62,24 +63,20 @@ def _without_nulls(value: Any, *, free_form: bool = False) -> Any:
 
 
 def _documents(path: Path) -> list[Any]:
-    with open_text(path) as file:
-        try:
-            return [document for document in yaml.load_all(file.read(), _Loader) if document is not None]
-        except yaml.YAMLError as error:
-            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
-            fix = "indent with spaces, and put quotes around a value that holds ': ' or starts with a symbol"
-            raise BadContent(f"this is not YAML ({problem}); {fix}", mark and mark.line + 1) from None
+    with open_text(path) as file, explained():
+        return [document for document in yaml.load_all(file.read(), _Loader) if document is not None]
 
 
-def _spec(model: type[M], document: Json) -> M:
+def _spec(model: type[M], document: Json, **defaults: object) -> M:
     if document.get("apiVersion") != API_VERSION:
         raise BadContent(f"the {document['kind']} needs apiVersion: {API_VERSION}")
     if strays := document.keys() - {"apiVersion", "kind", "metadata", "spec", "status"}:
         raise BadContent(f"unknown field {min(map(str, strays))}; if it belongs to the spec, indent it under `spec`")
+    written = _without_nulls(document.get("spec") or {})
     try:
-        spec = model.model_validate(_without_nulls(document.get("spec") or {}), by_name=False)
+        spec = model.model_validate(defaults | written if isinstance(written, dict) else written, by_name=False)
     except ValidationError as error:
-        raise BadContent("; ".join(explain(error))) from None
+        raise BadContent("; ".join(explain(error, model))) from None
     if problems := list(violations(spec, in_cluster=False)):
         raise BadContent("; ".join(problems))
     return spec
@@ -97,10 +94,15 @@ def _name(run: Json) -> str:
         raise BadContent("metadata.name is needed, in lower-case letters, digits, - and .") from None
 
 
-def load(path: Path, source: Path | None = None) -> Manifest:
-    """Read a file that holds one EvalRun, or an eval.yaml. Objects of other kinds are passed over."""
+def load(path: Path, source: Path | None = None, *, has_baseline: bool = False) -> Manifest:
+    """Read a file that holds one EvalRun, or an eval.yaml. Objects of other kinds are passed over.
+
+    With `has_baseline`, the caller has found the baseline, and the file need not name one.
+    """
     if not path.is_file():
-        raise RunError(Reason.INVALID_SPEC, f"{path} is not a file")
+        raise RunError(Reason.INVALID_SPEC, f"{path} is not a file; name an EvalRun manifest or an eval.yaml")
+    if source and not source.is_dir():
+        raise RunError(Reason.INVALID_SPEC, f"--source {source} is not a folder; name the one that the paths start at")
     root, left_out = source or path.parent, []
     with blaming(path, Reason.INVALID_SPEC):
         documents = _documents(path)
@@ -110,8 +112,9 @@ def load(path: Path, source: Path | None = None) -> Manifest:
         objects = [document for document in documents if isinstance(document, dict)]
         runs = [document for document in objects if document.get("kind") == "EvalRun"]
         if len(runs) != 1:
-            raise BadContent(f"it must hold one object with kind: EvalRun, and holds {len(runs)}")
-        spec = _spec(RunSpec, runs[0])
+            kinds = ", ".join(repr(document.get("kind", "")) for document in objects[:5]) or "none"
+            raise BadContent(f"it must hold one object with kind: EvalRun, and holds {len(runs)} (its kinds: {kinds})")
+        spec = _spec(RunSpec, runs[0], **({"baseline": {"runRef": {"name": "baseline"}}} if has_baseline else {}))
         plans = (
             _spec(PlanSpec, document)
             for document in objects

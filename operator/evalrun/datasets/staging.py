@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from evalrun.api.limits import MIB
 from evalrun.api.reasons import Reason
 from evalrun.api.spec import RunSpec
 from evalrun.datasets import folders, input_file
-from evalrun.datasets.files import BadContent, Entry, blaming, require, walk
+from evalrun.datasets.files import BadContent, Entry, blaming, is_within, require, walk
 from evalrun.datasets.trees import copy_entries, hash_entries, with_parents, write_new
 from evalrun.datasets.withheld import Withheld
 
@@ -19,6 +19,8 @@ _USUAL = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
 _USUAL_FOR_CODEX = (*_USUAL, ".agents", "AGENTS.md")
 _ROW_INPUT = "input.yaml"
 _REFERENCE = re.compile(r"(reference|expected|gold|golden|solution)s?\b|(reference|expected|gold)_", re.IGNORECASE)
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
+_PLAIN_FLAGS = frozenset({"-B", "-I", "-P", "-S", "-u", "-x", "-eu"})
 _LIGHT_FILES, _LIGHT_BYTES = 16, MIB
 
 
@@ -73,14 +75,28 @@ class Stager:
         into.mkdir(parents=True, exist_ok=True)
         copy_entries(self._shared.values(), into)
 
-    def copy_other_files(self, case: Case, into: Path) -> None:
-        """Copy what the agent did not get of a case's folder into an empty folder, for a judge. A row has none."""
+    def copy_other_files(self, case: Case, into: Path, script: Entry | None = None) -> None:
+        """Copy a judge's script, and what the agent did not get of a case's folder, into an empty folder."""
         into.mkdir(parents=True, exist_ok=True)
-        if case.folder is not None and self._root is not None:
-            given = self._case_files(case, case.folder)
-            with blaming(f"case {case.id}"):
-                others = [entry for entry in walk(self._root, case.folder) if entry.name not in given]
-                copy_entries(with_parents(others).values(), into)
+        given, others = {}, [script] if script else []
+        with blaming(f"case {case.id}"):
+            if case.folder is not None and self._root is not None:
+                given = self._case_files(case, case.folder)
+                others += walk(self._root, case.folder)
+            copy_entries(with_parents(entry for entry in others if entry.name not in given).values(), into)
+
+    def script_of(self, argv: Sequence[str]) -> Entry | None:
+        """The file of the source that a command runs, unless it is among the outputs, which are the agent's."""
+        interpreted = _INTERPRETER.fullmatch(argv[0].rpartition("/")[2])
+        words = [word for word in argv[1:] if word not in _PLAIN_FLAGS][:1] if interpreted else argv[:1]
+        if self._root is None or not words or words[0].startswith(("/", "-")) or not (interpreted or "/" in words[0]):
+            return None
+        name = os.path.normpath(words[0])
+        outputs = [os.path.normpath(output.path) for output in self._spec.outputs]
+        if name.startswith("../") or any(is_within(name, output) for output in outputs):
+            return None
+        with blaming(f"command {name}", Reason.INVALID_SPEC):
+            return next(iter(walk(self._root, self._root, name, lambda entry: entry.size is not None)), None)
 
     def _plan(self, root: Path) -> None:
         spec = self._spec

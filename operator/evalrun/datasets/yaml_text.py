@@ -111,11 +111,15 @@ def _line(event: Any) -> int:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
+    """Turn a syntax error into its line and the usual fixes."""
     try:
         yield
     except yaml.MarkedYAMLError as error:
-        fix = "use plain spaces (no tabs) and no Markdown fence, and quote a value with ': ' or a symbol at its start"
+        fix = (
+            "indent with spaces, use no tab, no-break space or Markdown fence, "
+            "and quote a value that holds ': ' or starts with a symbol"
+        )
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise BadContent(f"this is not YAML ({error.problem}); {fix}", line) from None
     except yaml.YAMLError:
@@ -124,7 +128,7 @@ def _explained() -> Iterator[None]:
 
 def parse(text: str, tags: Tags | None = None) -> Any:
     """The one document of a text, or None if it is empty. `tags` builds the values that carry a local tag."""
-    with _explained():
+    with explained():
         reader = _Reader(text, tags or {})
         found = None
         for event in reader.documents():
@@ -137,7 +141,7 @@ def parse(text: str, tags: Tags | None = None) -> Any:
 
 def rows(file: TextIO) -> Iterator[tuple[int, Any]]:
     """The rows of a list, of `cases:`, or of one document a row, each with its line."""
-    with _explained():
+    with explained():
         reader = _Reader(file, {})
         for event in reader.documents():
             if isinstance(event, yaml.MappingStartEvent):

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from evalrun.api.agent import RunnerType
 from evalrun.api.base import Share
 from evalrun.api.charges import Account
 from evalrun.api.judges import Judge
@@ -178,6 +179,12 @@ BUILTINS: dict[str, type[Builtin]] = {
     "output_completeness": OutputCompleteness,
     "tool_call_validation": ToolCallValidation,
 }
+
+
+def check_applies(judge: Judge, runner: RunnerType) -> None:
+    """Where no tool call is recorded, that none of them failed would pass for a finding."""
+    if runner == "cli" and isinstance(builtin_of(judge), ToolCallValidation | ConsultedDocs):
+        raise invalid(judge, f"{judge.builtin_name} reads tool calls, and the cli runner records none; remove it")
 
 
 def builtin_of(judge: Judge) -> Builtin | None:

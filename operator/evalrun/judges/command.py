@@ -4,11 +4,13 @@ import asyncio
 from pathlib import Path
 from tempfile import mkdtemp
 
+from evalrun.api.base import Json
 from evalrun.api.case import Case
 from evalrun.api.charges import Account
 from evalrun.api.judges import Judge
 from evalrun.api.reasons import Fault
 from evalrun.datasets.staging import Stager
+from evalrun.datasets.trees import hash_entries
 from evalrun.judges.base import COMMAND_SECONDS, Evidence, invalid
 from evalrun.providers.redaction import Redactor
 from evalrun.results.records import Verdict
@@ -32,11 +34,16 @@ class CommandScorer:
         self._sandbox = sandbox
         self._redactor = redactor
         self._turns = turns
+        # The agent could otherwise write the script that scores it.
+        self._script = stager.script_of(self._argv)
+
+    def identity(self) -> Json:
+        return {"script": hash_entries([self._script])} if self._script else {}
 
     async def prepare(self) -> None:
         program = self._argv[0]
         if "/" in program and not program.startswith("/"):
-            return  # It comes with the case, or from the agent.
+            return  # It comes from the source, the case or the agent.
         argv = ["python3", "-I", "-S", "-c", _FIND_PROGRAM, program]
         if (await self._sandbox.run(Command(argv, cwd=Path("/"), writable=[]))).code == 1:
             raise invalid(
@@ -67,7 +74,7 @@ class CommandScorer:
         for folder in ("home", "tmp"):
             (root / folder).mkdir()
         copy_tree(workspace, root / "workspace", self._redactor.bytes)
-        self._stager.copy_other_files(case, root / "case")
+        self._stager.copy_other_files(case, root / "case", self._script)
         _move_over(root / "case", root / "workspace")
 
     def _verdict(self, ended: Exit) -> Verdict:

@@ -15,11 +15,12 @@ from evalrun.api.reasons import RunError
 from evalrun.api.spec import RunSpec
 from evalrun.datasets.staging import Stager
 from evalrun.judges.base import MODEL_SECONDS, Evidence, all_finished, invalid
-from evalrun.judges.builtin import CodeBuiltin, builtin_of
+from evalrun.judges.builtin import CodeBuiltin, builtin_of, check_applies
 from evalrun.judges.command import CommandScorer
 from evalrun.judges.identity import identity_of
+from evalrun.judges.names import check_code
 from evalrun.judges.python import PythonJudges, has_python
-from evalrun.judges.scale import Scale
+from evalrun.judges.scale import Scale, check_threshold
 from evalrun.judges.seat import Seat, describe
 from evalrun.providers.client import Clients
 from evalrun.providers.redaction import Redactor
@@ -69,8 +70,13 @@ class Panel:
 
     async def prepare(self, cases: Sequence[Case]) -> None:
         """Raise `RunError` for a judge that could never work. Nothing is spent."""
-        for prompt in self._prompts.values():
-            prompt.validate(cases)
+        for judge in self._spec.judges:
+            check_code(judge, cases, self._spec.outputs)
+            check_applies(judge, self._spec.runner.type)
+            if prompt := self._prompts.get(judge.name):
+                prompt.validate(cases)
+            if threshold := self._spec.thresholds.get(judge.name):
+                check_threshold(judge, threshold, on_usual_range=prompt is not None and not prompt.may_give_scale)
         parts = [self._python, *(seat.scorer for seat in self._seats.values())]
         await all_finished(part.prepare() for part in parts if part)
 
@@ -104,6 +110,9 @@ class Panel:
         identities = {judge.name: identity_of(judge, self._source) for judge in self._spec.judges}
         for name, prompt in self._prompts.items():
             identities[name] |= {"prompt": prompt.identity(), "route": self._roles.judges[name].identity()}
+        for name, seat in self._seats.items():
+            if isinstance(seat.scorer, CommandScorer):
+                identities[name] |= seat.scorer.identity()
         return identities
 
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """What a model or agent judge is asked: its template, its context files, and the trial."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -17,7 +18,8 @@ from evalrun.datasets.files import read_text
 from evalrun.judges.base import invalid
 from evalrun.judges.builtin import ModelBuiltin, builtin_of
 from evalrun.judges.fence import GUARD, fence
-from evalrun.judges.outputs import inputs_text, output_key, outputs_of
+from evalrun.judges.names import Keys
+from evalrun.judges.outputs import inputs_text
 from evalrun.judges.template import JudgeTemplate
 from evalrun.judges.variables import CASE_VARIABLES, RESULT_VARIABLES, whole_result
 from evalrun.results.records import AgentResult
@@ -27,6 +29,7 @@ MAX_PROMPT_LENGTH = 1_000_000
 SYSTEM = f"You are an impartial judge of an AI system's work. Apply the instructions, and give one verdict. {GUARD}"
 _PAIRWISE = "Which output does the task better?"
 _SIDES = ("output_a", "output_b")
+_SINGLE_BRACES = re.compile(r"(?<![$`])\{(\w+)(\.\w+)*\}")
 _REHEARSAL = AgentResult.model_construct(conversation="text", stdout="text", turns=1, cost_usd=0.01, usage=Usage())
 
 
@@ -47,27 +50,33 @@ class Prompt:
         except TemplateSyntaxError as error:
             raise invalid(judge, f"prompt, line {error.lineno}: {error.message}") from None
         self._used = self._template.variables
-        known = {"arguments", *CASE_VARIABLES, *(_SIDES if judge.pairwise else RESULT_VARIABLES)}
-        if unknown := sorted(self._used - known):
-            raise invalid(judge, f"the prompt uses {unknown[0]}, which is not one of {', '.join(sorted(known))}")
+        self._known = {"arguments", *CASE_VARIABLES, *(_SIDES if judge.pairwise else RESULT_VARIABLES)}
+        if unknown := sorted(self._used - self._known):
+            raise invalid(judge, f"the prompt uses {unknown[0]}, which is not one of {', '.join(sorted(self._known))}")
+
+    @property
+    def may_give_scale(self) -> bool:
+        """Whether a number could reach the judge from its author, and so a scale other than the default one."""
+        words = re.search(
+            r"\d|\b(zero|ten|hundred|percent\w*|fraction|proportion|count|many)\b", self._text, re.IGNORECASE
+        )
+        return bool(words or self._context or self._arguments)
 
     def identity(self) -> Json:
         return {"template": self._text, "context": [list(entry) for entry in self._context]}
 
     def validate(self, cases: Sequence[Case]) -> None:
         """Raise `RunError` for what would go wrong in every trial."""
+        keys = Keys(cases, self._declared, self._arguments, conditional=self._judge.if_ is not None)
         for variable, key, line in self._template.printed_keys:
-            keys = self._keys_of(variable, cases)
-            if keys is not None and key.lower() not in map(str.lower, keys):
-                raise invalid(
-                    self._judge,
-                    f"prompt, line {line}: {variable} never has {key}, only {', '.join(sorted(keys)) or 'nothing'}; "
-                    "correct the name, or add `| default('')`",
-                )
+            if variable in self._used and (problem := keys.problem(variable, key)):
+                raise invalid(self._judge, f"prompt, line {line}: {problem}, or add `| default('')`")
+        self._refuse_single_braces(cases[0])
         try:
-            self.compare(cases[0], _REHEARSAL, _REHEARSAL) if self._judge.pairwise else self.render(
-                cases[0], _REHEARSAL
-            )
+            if self._judge.pairwise:
+                self.compare(cases[0], _REHEARSAL, _REHEARSAL)
+            else:
+                self.render(cases[0], _REHEARSAL)
         except Fault as fault:
             # Any other error may be down to the made-up result.
             if fault.__cause__ is None or isinstance(fault.__cause__, TypeError | SecurityError | RecursionError):
@@ -124,21 +133,17 @@ class Prompt:
             )
         return "".join(parts)
 
-    def _keys_of(self, variable: str, cases: Sequence[Case]) -> set[str] | None:
-        """Every key that a variable has in some trial."""
-        if variable not in self._used:
-            return None
-        if variable == "arguments":
-            return set(self._arguments)
-        if variable in ("annotations", "input"):
-            return {str(key) for case in cases for key in getattr(case, variable)}
-        if variable != "outputs":
-            return None
-        return {
-            *outputs_of(cases[0], _REHEARSAL, ()),
-            *(f"{output_key(output)}_{part}" for output in self._declared for part in ("content", "file")),
-            *(f"annotation_{key}_content" for case in cases if case.folder for key in case.annotations),
-        }
+    def _refuse_single_braces(self, case: Case) -> None:
+        """`execution.prompt` fills `{field}`. Here it would stay as it is, and the judge would guess at the answer."""
+        if self._used:
+            return  # Its author knows Jinja2, and means them.
+        for match in _SINGLE_BRACES.finditer(self._text):
+            prefix = "annotations." if match[1] in case.annotations else "input." if match[1] in case.input else ""
+            if prefix or match[1] in self._known:
+                meant = prefix + match[0].strip("{}")
+                raise invalid(
+                    self._judge, f"the prompt is Jinja2, so {match[0]} is not filled; write {{{{ {meant} }}}}"
+                )
 
     def _own_text(self, source: Path | None) -> str:
         judge = self._judge

@@ -8,11 +8,13 @@ from typing import Self
 from evalrun.api.base import Json
 from evalrun.api.judges import Judge, Threshold
 from evalrun.api.reasons import Fault, shorten
+from evalrun.judges.base import invalid
 from evalrun.results.records import Verdict
 
 MAX_SCORE = 1e15
 """Sums of squares of anything larger would lose the other trials, or overflow."""
 _QUOTED_LENGTH = 1_000
+_USUAL_RANGE = (1, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,8 @@ class Scale:
         if self.bounds:
             words = f"From {self.bounds[0]:g} (worst) to {self.bounds[1]:g} (best), inclusive."
         else:
-            words = "On the scale that the instructions give. If they give none, from 1 (worst) to 5 (best)."
+            words = "On the scale that the instructions give. If they give none, from {} (worst) to {} (best)."
+            words = words.format(*_USUAL_RANGE)
         banded = self.bounds is not None and not self.continuous and not any(bound % 1 for bound in self.bounds)
         return verdict_schema("score", {"type": "integer" if self.whole or banded else "number", "description": words})
 
@@ -74,6 +77,23 @@ class Scale:
             return Verdict(value=self.accept(value), rationale=str(data.get("rationale") or ""))
         except ValueError as error:
             raise no_verdict(str(error), raw) from None
+
+
+def check_threshold(judge: Judge, threshold: Threshold, *, on_usual_range: bool) -> None:
+    """Raise `RunError` for a gate that no score could pass, or that none could fail."""
+    if judge.pairwise and threshold.min_pass_rate is not None:
+        raise invalid(judge, "a pairwise judge has wins, and no passes; use minWinRate in place of minPassRate")
+    scale = Scale.of(judge, threshold)
+    is_rate = scale.boolean or judge.kind in ("command", "pairwise")
+    if not (bounds := (0, 1) if is_rate else scale.bounds or (on_usual_range and _USUAL_RANGE)):
+        return
+    low, high = bounds
+    span = f"it scores from {low:g} to {high:g}"
+    fix = "give a share, such as 0.9" if is_rate else "change that, or set the judge's scoreRange or feedbackType: bool"
+    if (least := threshold.min_mean) is not None and not (low <= least <= high or least == 0 <= high):
+        raise invalid(judge, f"{span}, so minMean {least:g} would always {'pass' if least < low else 'fail'}; {fix}")
+    if (drop := threshold.max_drop) is not None and drop > high - low:
+        raise invalid(judge, f"{span}, so maxDrop {drop:g} would always pass; {fix}")
 
 
 def verdict_schema(field: str, value: Json) -> Json:

@@ -68,17 +68,23 @@ def _scores(judge: Judge, tally: Tally) -> JudgeStatus:
     return scores
 
 
+def _with_missing(scores: JudgeStatus, total: int, completed: int) -> JudgeStatus:
+    """To a gate, a trial that never ran is unscored."""
+    return scores.model_copy(update={"unscored": scores.unscored + max(total - completed, 0)})
+
+
 def _baseline(frozen: FrozenRun, judge: Judge) -> JudgeStatus | None:
-    earlier = frozen.baseline.status.judges if frozen.baseline and not judge.pairwise else None
-    return next((scores for scores in earlier or () if scores.name == judge.name), None)
+    if judge.pairwise or not frozen.baseline or not (trials := frozen.baseline.status.trials):
+        return None
+    earlier = (scores for scores in frozen.baseline.status.judges or () if scores.name == judge.name)
+    return next((_with_missing(scores, trials.total, trials.completed) for scores in earlier), None)
 
 
 def _findings(frozen: FrozenRun, tally: Tally, total: int) -> dict[str, gates.Finding]:
     findings = {}
     for judge in frozen.spec.judges:
         if threshold := frozen.spec.thresholds.get(judge.name):
-            scores = _scores(judge, tally)
-            scores.unscored += max(total - tally.counts.completed, 0)
+            scores = _with_missing(_scores(judge, tally), total, tally.counts.completed)
             findings[judge.name] = gates.check(scores, judge, threshold, _baseline(frozen, judge))
     return findings
 

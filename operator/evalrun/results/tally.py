@@ -97,11 +97,11 @@ class JudgeTally(Sums):
     moments: Moments = Field(default_factory=Moments)
     """Of the cases whose repeats are all in."""
 
-    def add(self, verdict: Verdict) -> None:
+    def add(self, verdict: Verdict, threshold: Threshold | None = None) -> None:
         if verdict.value is not None:
             self.scored += 1
             self.total += verdict.value
-            self.booleans += isinstance(verdict.value, bool)
+            self.booleans += isinstance(_as_gated(verdict, threshold), bool)
         elif verdict.skipped:
             self.skipped += 1
         else:
@@ -137,7 +137,7 @@ class Tally(Model):
         counts.reused_usd += record.reused_usd or 0
         counts.reused_unpriced += record.reused and record.reused_usd is None
         for name, verdict in record.verdicts.items():
-            self._judge(name).add(verdict)
+            self._judge(name).add(verdict, spec.thresholds.get(name))
         totals = {name: float(verdict.value) for name, verdict in record.verdicts.items() if verdict.value is not None}
         repeats = spec.execution.repeats
         self._add_to_case(
@@ -181,13 +181,20 @@ class Tally(Model):
             self.failures = sorted(self.failures + failures, key=lambda failure: failure[0])[:MAX_FAILURES]
 
 
+def _as_gated(verdict: Verdict, threshold: Threshold | None) -> bool | float | None:
+    """A 0 or 1 that is reused from a run with no `minPassRate` was stored as a number."""
+    gated_on_passes = threshold is not None and threshold.min_pass_rate is not None
+    return bool(verdict.value) if gated_on_passes and verdict.value in (0, 1) else verdict.value
+
+
 def falls_short(verdict: Verdict, threshold: Threshold | None) -> bool:
     """Whether a person would call this verdict a failure: a no, a loss, or a score below its gate."""
-    if verdict.value is None or isinstance(verdict.value, bool):
-        return verdict.value is False
+    value = _as_gated(verdict, threshold)
+    if value is None or isinstance(value, bool):
+        return value is False
     if threshold and threshold.min_win_rate is not None:
-        return verdict.value == 0
-    return bool(threshold and threshold.min_mean is not None and verdict.value < threshold.min_mean)
+        return value == 0
+    return bool(threshold and threshold.min_mean is not None and value < threshold.min_mean)
 
 
 def failures_of(record: TrialRecord, thresholds: dict[str, Threshold]) -> list[Failure]:

@@ -199,7 +199,7 @@ def _invalid(model: type[Model], spec: Json, path: str, options: Options) -> lis
     try:
         return list(violations(model.model_validate(spec), path, in_cluster=not options.local))
     except ValidationError as error:
-        return list(explain(error, path))
+        return list(explain(error, model, path))
 
 
 def _object_name(name: str) -> str:

@@ -76,6 +76,8 @@ def to_answer(returned: Any) -> dict[str, Any]:
     value: Any
     if isinstance(returned, (tuple, list)) and len(returned) == 2:
         value, rationale = returned
+        if isinstance(rationale, bool):  # The second is a finding too, and must not be lost.
+            return {"error": f"it returned {clean(repr(returned))[:100]}; join them with `and` or all()"}
     else:
         value, rationale = returned, getattr(returned, "rationale", None)
     value = getattr(value, "value", value)
