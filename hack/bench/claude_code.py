@@ -17,6 +17,7 @@ from evalrun.api.spec import RunSpec
 from evalrun.bridge.accounts import TrialAccount
 from evalrun.bridge.budget import Side
 from evalrun.bridge.sidecar import Sidecar
+from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import resolve
 from evalrun.results.tally import Spend
 from evalrun.runners import factory
@@ -57,7 +58,9 @@ async def _take_turns(folder, env):
     sidecar = await Sidecar.spawn(folder / "agent", env)
     try:
         roles, shared = resolve(spec, None, env, local=True), sidecar.root / "shared"
-        runner = factory.build(frozen, roles, clients=None, sandbox=sidecar, shared=shared, meter=None)
+        runner = factory.build(
+            frozen, roles, clients=None, sandbox=sidecar, shared=shared, meter=None, redactor=Redactor()
+        )
         await runner.prepare()
         return [
             (await _trial(runner, sidecar.root / str(turn)), _bare(folder / str(turn), env)) for turn in range(ROUNDS)

@@ -118,3 +118,15 @@ def test_a_cap_needs_a_price(model, runner, fields, refused):
             check_caps(spec, resolve(spec, None, ENV))
     else:
         check_caps(spec, resolve(spec, None, ENV))
+
+
+@pytest.mark.parametrize("name", ["gpt5-mini", "GPT-5-mini", "openai/gpt-5-mini", "openai:/gpt-5-mini-2025-08-07"])
+def test_a_price_that_misspells_its_model_is_refused(name):
+    def check(*names):
+        spec = run_spec("gpt-5-mini", prices=dict.fromkeys(names, RATES))
+        check_caps(spec, resolve(spec, None, ENV))
+
+    with pytest.raises(RunError, match=f"prices has {name}, but the model is gpt-5-mini"):
+        check(name)
+    check(name, "gpt-5-mini")
+    check("gpt-5-nano")

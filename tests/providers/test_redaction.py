@@ -60,3 +60,14 @@ def test_every_part_of_a_record_is_redacted():
 def test_a_clean_record_is_not_copied():
     result = AgentResult(stdout="fine", events=[{"a": [1]}], tool_calls=[ToolCall(name="Bash")])
     assert Redactor([SECRET]).model(result) is result
+
+
+def test_a_learnt_secret_is_forgotten_once_its_folder_is_gone(tmp_path):
+    redactor = Redactor(["lasting-secret"])
+    for trial in ("ended", "running", "new"):
+        (tmp_path / trial).mkdir()
+        redactor.learn(tmp_path / trial, {"JIRA_TOKEN": f"token-of-{trial}", "JIRA_PROJECT": "plain-value"})
+        if trial == "running":
+            (tmp_path / "ended").rmdir()
+    text = "lasting-secret token-of-ended token-of-running token-of-new plain-value"
+    assert redactor.text(text) == "[REDACTED] token-of-ended [REDACTED] [REDACTED] plain-value"

@@ -12,6 +12,7 @@ from evalrun.api.spec import RunSpec
 from evalrun.bridge.sidecar import Sidecar
 from evalrun.providers.client import Clients
 from evalrun.providers.prices import Pricer
+from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import resolve
 from evalrun.runners import factory
 from evalrun.runners.base import Attempt, Workspace
@@ -71,7 +72,9 @@ class Bench:
             self.workspace = Workspace(sidecar.root / "trial")
             write_files(self.workspace.path, _encoded(files))
             write_files(plugins, _encoded(shared))
-            runner = factory.build(frozen, roles, clients=clients, sandbox=sidecar, shared=plugins, meter=meter)
+            runner = factory.build(
+                frozen, roles, clients=clients, sandbox=sidecar, shared=plugins, meter=meter, redactor=Redactor()
+            )
             await runner.prepare()
             self.confined = sidecar.confined
             trial = Trial(0, case or Case("case", {}, {}), 1)

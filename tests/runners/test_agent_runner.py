@@ -13,6 +13,7 @@ from evalrun.api.case import Case, Trial
 from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.api.spec import RunSpec
 from evalrun.providers.prices import Pricer
+from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import resolve
 from evalrun.runners.agent import AgentRunner
 from evalrun.runners.base import Attempt, Workspace
@@ -61,7 +62,9 @@ async def trial(sidecar):
             }
         )
         program = CliProgram(spec, resolve(spec, None, {}).skill, Pricer(spec))
-        runner = AgentRunner(spec, sidecar, program, shared=sidecar.root / "shared", meter=meter, run_id="run")
+        runner = AgentRunner(
+            spec, sidecar, program, shared=sidecar.root / "shared", meter=meter, redactor=Redactor(), run_id="run"
+        )
         runners.append(runner)
         runner.validate(case)
         await runner.prepare()

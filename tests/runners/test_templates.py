@@ -88,3 +88,25 @@ def test_a_cases_text_is_refused_inside_a_script(argv):
 def test_a_command_with_a_missing_field_is_refused():
     with pytest.raises(RunError, match=r"'nmae'.*runner.command\[1\]"):
         CommandLine(["run", "out/{nmae}.txt"]).fill(CASE, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("Hi {input.name}", "write {name}"),
+        ("Hi { input.name }", "write {name}"),
+        ("Hi {input.title?}", "write {title}"),
+        ("Say {annotations.answer}", "only judges see annotations"),
+    ],
+)
+def test_jinjas_names_in_single_braces_are_refused_with_the_fix(text, fix):
+    for check in (Template(text).validate, lambda case: CommandLine(["echo", text]).fill(case, {})):
+        with pytest.raises(RunError, match=fix):
+            check(CASE)
+    assert Template("{input.name}").render(Case("c2", {"input.name": "a column"}, {})) == "a column"
+
+
+@pytest.mark.parametrize(("name", "fix"), [("name", "write {{ input.name }}"), ("annotations.answer", "only judges")])
+def test_an_undefined_name_in_jinja_says_what_to_write(name, fix):
+    with pytest.raises(RunError, match=fix):
+        Template("{{ " + name + " }}").validate(CASE)

@@ -103,7 +103,7 @@ async def assemble(
     agent = sidecars.get("agent")
     shared = agent.root / "shared" if agent else None
     meter = await _open_meter(frozen, roles, pricer, redactor, stack)
-    runner = factory.build(frozen, roles, clients=clients, sandbox=agent, shared=shared, meter=meter)
+    runner = factory.build(frozen, roles, clients=clients, sandbox=agent, shared=shared, meter=meter, redactor=redactor)
     stack.push_async_callback(runner.close)
     panel = Panel(
         spec,

@@ -1,5 +1,7 @@
 """What a call cost, and how that is known."""
 
+import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -11,6 +13,7 @@ from evalrun.providers.roles import Roles
 from evalrun.providers.routes import Route
 
 _MILLION = 1_000_000
+_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 
 
 class Pricer:
@@ -70,7 +73,7 @@ class Pricer:
 
 
 def check_caps(spec: RunSpec, roles: Roles) -> None:
-    """Raise `RunError` for a cap on calls that nothing can price."""
+    """Raise `RunError` for a cap on calls that nothing can price, or a price that misspells its model."""
     if problems := cap_problems(spec, roles.routes):
         raise RunError(Reason.INVALID_SPEC, ". ".join(problems))
 
@@ -78,13 +81,30 @@ def check_caps(spec: RunSpec, roles: Roles) -> None:
 def cap_problems(spec: RunSpec, routes: list[Route]) -> list[str]:
     pricer, budget = Pricer(spec), spec.budget
     agent_cap = "runUSD" if budget.run_usd else "trialUSD" if budget.trial_usd else None
-    problems = []
+    problems = list(_misspelt_prices(spec, pricer, routes))
     for route in routes:
         cap = ("judgeUSD" if budget.judge_usd else None) if route.is_judge else agent_cap
         if cap and not pricer.can_price(route, metered=not route.is_judge and spec.runner.transport == "metered"):
             estimate = ", or set budget.allowEstimate: true" if _in_table(route.model) else ""
             problems.append(f"budget.{cap} cannot be held, as nothing prices {route.model}; add it to prices{estimate}")
     return list(dict.fromkeys(problems))
+
+
+def _misspelt_prices(spec: RunSpec, pricer: Pricer, routes: list[Route]) -> Iterator[str]:
+    """Such a price would go unused, and the cost be unknown, with no word of why."""
+    used = {spelling for route in routes for spelling in (route.model, without_brackets(route.model))}
+    unused = [name for name in spec.prices if parse(name, "prices").id not in used]
+    for route in routes:
+        if route.provider == "openrouter" or pricer.declared(route.model):
+            continue
+        for name in unused:
+            if _loosely(name) == _loosely(route.model):
+                yield f"prices has {name}, but the model is {route.model}; spell it so"
+
+
+def _loosely(model: str) -> str:
+    """Without a vendor, a date, letter case and punctuation."""
+    return re.sub(r"[\W_]", "", _DATE.sub("", without_brackets(model).rpartition("/")[2])).lower()
 
 
 def table_price(model: str, usage: Usage, requests: int = 1) -> float | None:

@@ -31,9 +31,9 @@ class Redactor:
     """Finds each secret as it is, JSON-escaped, URL-encoded and in base64. Clean input comes back uncopied."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets for form in _forms(trimmed(secret))}
-        self._texts = sorted(forms, key=len, reverse=True)
-        self._blobs = [form.encode(errors="surrogateescape") for form in self._texts]
+        self._lasting = _all_forms(secrets)
+        self._passing: dict[Path, set[str]] = {}
+        self._index()
 
     @classmethod
     def for_environment(
@@ -52,10 +52,15 @@ class Redactor:
             named |= {variable.name for variable in spec.execution.env if variable.secret_key_ref}
         return cls([*values, *(secret for name, value in env.items() for secret in _secrets_in(name, value, named))])
 
-    @property
-    def longest(self) -> int:
-        """The overlap, in bytes, that a caller who works in chunks must keep."""
-        return max(map(len, self._blobs), default=0)
+    def learn(self, folder: Path, env: Mapping[str, str]) -> None:
+        """Know the secrets among these variables too, for as long as the folder that they were made for exists.
+
+        A hook may make a token for each trial, and to keep them all would slow each trial more than the last.
+        """
+        if forms := _all_forms(value for name, value in env.items() if _is_secret(name)):
+            self._passing = {path: known for path, known in self._passing.items() if path.exists()}
+            self._passing.setdefault(folder, set()).update(forms)
+            self._index()
 
     def text(self, text: str) -> str:
         for secret in self._texts:
@@ -91,6 +96,10 @@ class Redactor:
             return value
         return value if cleaned == value else cleaned
 
+    def _index(self) -> None:
+        self._texts = sorted(self._lasting.union(*self._passing.values()), key=len, reverse=True)
+        self._blobs = [form.encode(errors="surrogateescape") for form in self._texts]
+
     def _encoded(self, encoded: str) -> str:
         data = b64decode(encoded)
         return encoded if (clean := self.bytes(data)) is data else b64encode(clean).decode()
@@ -116,6 +125,10 @@ def _secrets_in(name: str, value: str, named: Collection[str]) -> Iterator[str]:
 
 def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _POINTER_NAME.search(name)
+
+
+def _all_forms(secrets: Iterable[str]) -> set[str]:
+    return {form for secret in secrets for form in _forms(trimmed(secret))}
 
 
 def _forms(secret: str) -> Iterator[str]:

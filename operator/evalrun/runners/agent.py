@@ -9,6 +9,7 @@ from pathlib import Path
 from evalrun.api.case import Case
 from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.api.spec import RunSpec
+from evalrun.providers.redaction import Redactor
 from evalrun.results.records import AgentResult
 from evalrun.runners.base import Attempt, Lease, Meter, Workspace
 from evalrun.runners.files import LimitExceeded, make_folder, remove_tree, run_sized
@@ -24,13 +25,22 @@ class AgentRunner:
     """A `Runner` around a `Program`. `shared` is a folder of the sandbox that all trials may read."""
 
     def __init__(
-        self, spec: RunSpec, sandbox: Sandbox, program: Program, *, shared: Path, meter: Meter | None, run_id: str = ""
+        self,
+        spec: RunSpec,
+        sandbox: Sandbox,
+        program: Program,
+        *,
+        shared: Path,
+        meter: Meter | None,
+        redactor: Redactor,
+        run_id: str = "",
     ) -> None:
         self._spec = spec
         self._sandbox = sandbox
         self._program = program
         self._shared = shared
         self._meter = meter
+        self._redactor = redactor
         self._steps = plan_steps(spec.execution)
         self._stand_in = as_earlier_step(AgentResult(), [])
         self._outputs = [output.path for output in spec.outputs]
@@ -84,7 +94,7 @@ class AgentRunner:
         base = Command((), self._shared, (self._shared, own.root), env=self._hook_env | _own_folders(own))
         self._background.callback(remove_tree, own.root)
         try:
-            shell = HookShell(self._sandbox, base, self._background)
+            shell = HookShell(self._sandbox, base, self._background, self._redactor)
             self._from_before_all = await shell.before("beforeAll", self._spec.hooks.before_all, HookOutputs())
         except HookFailed as failure:
             raise RunError(Reason.RUNNER_FAILED, str(failure)) from None
@@ -98,9 +108,8 @@ class AgentRunner:
         shell = None
         if hooks.before_each or hooks.after_each:
             env = self._hook_env | _own_folders(workspace) | _case_variables(attempt.trial.case, workspace)
-            shell = HookShell(
-                self._sandbox, Command((), workspace.path, (workspace.root,), (self._shared,), env), background
-            )
+            base = Command((), workspace.path, (workspace.root,), (self._shared,), env)
+            shell = HookShell(self._sandbox, base, background, self._redactor)
         try:
             if shell:
                 given = await shell.before("beforeEach", hooks.before_each, given)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from evalrun.api.frozen import FrozenRun
 from evalrun.providers.prices import Pricer
+from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import Roles
 from evalrun.runners.base import Meter, Runner
 from evalrun.runners.sandbox import Sandbox
@@ -22,6 +23,7 @@ def build(
     sandbox: Sandbox | None,
     shared: Path | None,
     meter: Meter | None,
+    redactor: Redactor,
 ) -> Runner:
     """`chat` needs no sandbox or shared folder. Raise `RunError` for a template or setting that could never work."""
     if frozen.spec.runner.type == "chat":
@@ -34,7 +36,9 @@ def build(
     assert sandbox is not None
     assert shared is not None
     program = _program(frozen, roles, clients)
-    return AgentRunner(frozen.spec, sandbox, program, shared=shared, meter=meter, run_id=frozen.id.name)
+    return AgentRunner(
+        frozen.spec, sandbox, program, shared=shared, meter=meter, redactor=redactor, run_id=frozen.id.name
+    )
 
 
 def _program(frozen: FrozenRun, roles: Roles, clients: "Clients") -> "Program":

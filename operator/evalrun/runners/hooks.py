@@ -9,6 +9,7 @@ from typing import Self
 from evalrun.api.agent import Hook
 from evalrun.api.base import Json
 from evalrun.api.limits import MIB
+from evalrun.providers.redaction import Redactor
 from evalrun.runners.files import LimitExceeded, read_file, remove_file
 from evalrun.runners.sandbox import Command, Exit, Sandbox
 from evalrun.runners.templates import as_text
@@ -43,6 +44,7 @@ class HookShell:
     """The folders and variables of every hook."""
     background: AsyncExitStack
     """A server that a hook starts lives until this closes."""
+    redactor: Redactor
 
     async def before(self, phase: str, hooks: Sequence[Hook], outputs: HookOutputs) -> HookOutputs:
         """Raise `HookFailed` at the first failure that counts. Return `outputs` with what these hooks add."""
@@ -51,7 +53,8 @@ class HookShell:
             failure = await self._run(name, hook, outputs.env)
             if failure and hook.on_failure == "fail":
                 raise HookFailed(failure)
-            outputs |= self._take_outputs(name)
+            outputs |= (made := self._take_outputs(name))
+            self.redactor.learn(self.base.cwd, made.env)
         return outputs
 
     async def after(self, hooks: Sequence[Hook], env: Mapping[str, str]) -> list[str]:
@@ -64,14 +67,14 @@ class HookShell:
         if hook.condition:
             ended = await self.sandbox.run(replace(command, argv=(*_SHELL, hook.condition), timeout=_CONDITION_SECONDS))
             if not ended.started:
-                return _describe(name, ended)
+                return self._describe(name, ended)
             if ended.failure:
                 return None
         command = replace(command, argv=(*_SHELL, hook.command), timeout=hook.timeout_seconds, lingers=True)
         process = await self.background.enter_async_context(self.sandbox.start(command))
         process.close_stdin()
         ended = await process.wait()
-        return _describe(name, ended) if ended.failure else None
+        return self._describe(name, ended) if ended.failure else None
 
     def _take_outputs(self, hook: str) -> HookOutputs:
         outputs = HookOutputs()
@@ -84,10 +87,10 @@ class HookShell:
                 raise HookFailed(f"{hook} wrote a {name} that cannot be used: {error}") from None
         return outputs
 
-
-def _describe(name: str, ended: Exit) -> str:
-    printed = (ended.stderr or ended.stdout)[-1000:].decode(errors="replace").strip()
-    return f"{name} {ended.failure}: {printed}" if printed and ended.started else f"{name} {ended.failure}"
+    def _describe(self, name: str, ended: Exit) -> str:
+        # Redaction comes before the cut, which could otherwise leave half a secret.
+        printed = self.redactor.bytes(ended.stderr or ended.stdout)[-1000:].decode(errors="replace").strip()
+        return f"{name} {ended.failure}: {printed}" if printed and ended.started else f"{name} {ended.failure}"
 
 
 def _parse(name: str, data: bytes) -> HookOutputs:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from evalrun.api.case import Case
 from evalrun.api.reasons import Reason, RunError
-from evalrun.runners.templates import BRACES, FIELD_NAME, as_text, missing_field
+from evalrun.runners.templates import BRACES, FIELD_NAME, as_text, missing_field, refuse_dotted
 
 _FROM_THE_CASE = ("args", "prompt")
 """Placeholders of the runner's own that may hold a case's text."""
@@ -50,6 +50,8 @@ class CommandLine:
         is_optional = match["optional"] and FIELD_NAME.fullmatch(name)
         if not (name in values or name in case.input or is_optional):
             has_own_braces = index in self._scripts or index > self._own_braces_from or before in ("%", "^", "@")
+            if not has_own_braces:
+                refuse_dotted(name, f"runner.command[{index}]")
             if has_own_braces or not FIELD_NAME.fullmatch(name):
                 return match[0]
             raise missing_field(case, name, f"runner.command[{index}]")

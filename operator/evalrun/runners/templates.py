@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 BRACES = re.compile(r"\{(?P<name>[^{}\n?]+)(?P<optional>\?)?\}")
 FIELD_NAME = re.compile(r"[^\W\d][\w-]*")
 """Braces around anything else are a placeholder only if the case has such a field."""
+_DOTTED = re.compile(r"(input|annotations)\.(\S+)")
 
 
 class Fields(dict[str, Any]):
@@ -58,6 +59,13 @@ def missing_field(case: Case, name: str, where: str) -> RunError:
         f"case {case.id!r} has no input field {name!r}, which {where} needs (it has: {fields}); "
         f"add the field, or write {{{name}?}} if it is optional",
     )
+
+
+def refuse_dotted(name: str, where: str) -> None:
+    """Jinja2's names between single braces are a slip, which would otherwise reach the model as typed."""
+    if dotted := _DOTTED.fullmatch(name.strip()):
+        fix = f"write {{{dotted[2]}}}" if dotted[1] == "input" else "only judges see annotations"
+        raise RunError(Reason.INVALID_SPEC, f"{where} has {{{name}}}, which is no field of the case; {fix}")
 
 
 @cache
@@ -108,7 +116,8 @@ class Template:
         try:
             return self._jinja.render(input=_Input(case), **more)
         except Exception as error:  # An expression can raise anything.
-            raise RunError(Reason.DATASET_INVALID, f"{self._where} fails on case {case.id!r}: {error}") from error
+            problem = f"{self._where} fails on case {case.id!r}: {error}{_hint(error, case)}"
+            raise RunError(Reason.DATASET_INVALID, problem) from error
 
     def validate(self, case: Case, **stand_ins: Any) -> None:
         """Raise `RunError` if the case does not fit.
@@ -130,9 +139,19 @@ class Template:
         if name in case.input:
             return as_text(case.input[name])
         if self._is_required(match):
+            refuse_dotted(name, self._where)
             raise missing_field(case, name, self._where)
         return "" if match["optional"] and FIELD_NAME.fullmatch(name) else match[0]
 
     def _is_required(self, match: re.Match[str]) -> bool:
-        is_shell_variable = self._text.endswith("$", 0, match.start())
-        return bool(FIELD_NAME.fullmatch(match["name"])) and not (match["optional"] or is_shell_variable)
+        name = match["name"]
+        if self._text.endswith("$", 0, match.start()):  # A shell's variable.
+            return False
+        return bool(_DOTTED.fullmatch(name.strip()) or (FIELD_NAME.fullmatch(name) and not match["optional"]))
+
+
+def _hint(error: Exception, case: Case) -> str:
+    undefined = re.fullmatch(r"'(\w+)' is undefined", str(error))
+    if undefined and undefined[1] in case.input:
+        return f"; write {{{{ input.{undefined[1]} }}}}"
+    return "; only judges see annotations" if undefined and undefined[1] == "annotations" else ""
