@@ -234,3 +234,10 @@ def test_a_closed_terminal_ends_the_run_in_good_order(local, standin, chat):
     run = local.finish(process)
     hold.release(drop=True)
     assert (run.reason, run.message) == ("Cancelled", "interrupted")
+
+
+def test_paths_that_start_above_the_manifest_ask_for_the_source(local, tmp_path):
+    (tmp_path / "cases.jsonl").write_text('{"n": "1"}')
+    local.folder = tmp_path / "eval"
+    local.folder.mkdir()
+    assert local.run(dataset={"path": "cases.jsonl"}).message.endswith(f"pass --source {tmp_path}")

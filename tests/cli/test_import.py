@@ -236,3 +236,13 @@ def test_what_would_change_the_result_is_refused_by_name(profile, text, message)
 def test_a_manifest_is_not_taken_for_an_eval_yaml():
     assert looks_like_eval_yaml(yaml.safe_load(EVAL))
     assert not looks_like_eval_yaml({"kind": "EvalRun", "judges": []})
+
+
+@pytest.mark.parametrize("folder", [".", "project", "project/eval"])
+def test_with_no_git_the_root_is_where_the_skills_are_from_any_folder(tmp_path, monkeypatch, folder):
+    for name in (".claude/skills", "eval/cases"):
+        (tmp_path / "project" / name).mkdir(parents=True)
+    path = tmp_path / "project/eval/eval.yaml"
+    path.write_text("skill: s\ndataset: {path: cases}\njudges: [{name: j, check: return 1}]\n")
+    monkeypatch.chdir(tmp_path / folder)
+    assert convert(path, LOCAL).root == tmp_path / "project"

@@ -118,3 +118,11 @@ def test_overshoot_is_shown_for_each_cap():
     paid = [charge(0.1, "provider:inline")] * 3
     cost = billed(paid, paid, budget={"runUSD": 0.25, "judgeUSD": 0.3})
     assert (cost.agent.overshoot_usd, cost.judge.overshoot_usd) == (0.05, None)
+
+
+def test_allowing_an_estimate_makes_none_up():
+    assert billed([charge()], budget={"allowEstimate": True}).agent.to_json() == {"source": "unavailable"}
+
+
+def test_lost_attempts_count_pods_and_both_sides():
+    assert billed([charge(lost=True)], [charge(lost=True)] * 2, lost_trials=4).lost_attempts == 7

@@ -63,3 +63,9 @@ def test_a_drop_allows_for_what_either_run_left_unscored(scores, baseline, gate)
 
 def test_a_finding_says_what_was_missed():
     assert check(rate(0.5), BOOLEAN, Threshold(min_pass_rate=0.9)).explanation == "j scored 0.5, below minPassRate 0.9"
+
+
+def test_a_baseline_counts_only_for_a_drop_and_only_if_it_has_a_score():
+    assert check(mean(3), RANGED, Threshold(min_mean=2), mean(5)).gate == "passed"
+    assert check(mean(3), RANGED, Threshold(max_drop=0.1), mean(None, 0, 5)).gate == "inconclusive"
+    assert check(mean(3), RANGED, Threshold(max_drop=0.1)).gate == "inconclusive"

@@ -68,8 +68,20 @@ async def _earlier_run(request: Request, field: EarlierField) -> tuple[FinishedR
     return FinishedRun(id=frozen.id, status=status), directory
 
 
+def _check_source(manifest: Manifest) -> None:
+    """A manifest that is written for a repository often lies below its root."""
+    path = manifest.spec.dataset.path
+    if path is None or os.path.lexists(manifest.root / path):
+        return
+    for folder in (Path.cwd(), *manifest.root.parents):
+        if os.path.lexists(folder / path):
+            message = f"{path} is not in {manifest.root}, where paths start; pass --source {shlex.quote(str(folder))}"
+            raise RunError(Reason.DATASET_INVALID, message)
+
+
 async def _freeze(request: Request, status: RunStatus) -> tuple[FrozenRun, dict[EarlierField, RunDirectory]]:
     manifest = request.manifest
+    _check_source(manifest)
     if manifest.spec.runner.type in ("claude-code", "codex") and not request.unsandboxed:
         raise _invalid(
             f"{manifest.spec.runner.type} would run on this machine, with your files and your network; "

@@ -30,6 +30,7 @@ SYSTEM = f"You are an impartial judge of an AI system's work. Apply the instruct
 _PAIRWISE = "Which output does the task better?"
 _SIDES = ("output_a", "output_b")
 _SINGLE_BRACES = re.compile(r"(?<![$`])\{(\w+)(\.\w+)*\}")
+_NUMBERS = re.compile(r"\d|\b(zero|ten|hundred|percent\w*|fraction|proportion|count|many)\b", re.IGNORECASE)
 _REHEARSAL = AgentResult.model_construct(conversation="text", stdout="text", turns=1, cost_usd=0.01, usage=Usage())
 
 
@@ -57,10 +58,7 @@ class Prompt:
     @property
     def may_give_scale(self) -> bool:
         """Whether a number could reach the judge from its author, and so a scale other than the default one."""
-        words = re.search(
-            r"\d|\b(zero|ten|hundred|percent\w*|fraction|proportion|count|many)\b", self._text, re.IGNORECASE
-        )
-        return bool(words or self._context or self._arguments)
+        return bool(_NUMBERS.search(self._text) or self._context or self._arguments)
 
     def identity(self) -> Json:
         return {"template": self._text, "context": [list(entry) for entry in self._context]}

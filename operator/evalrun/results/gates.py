@@ -19,8 +19,7 @@ class Finding:
 
 def _bounds(scores: JudgeStatus, judge: Judge, max_error_rate: float | None) -> tuple[float, float]:
     """The mean with each unscored trial at its worst value, and with each at its best."""
-    if scores.score is None:
-        return -inf, inf
+    assert scores.score is not None
     if _tolerated(scores, max_error_rate):
         return scores.score, scores.score
     worst, best = judge.score_range or ((-inf, inf) if scores.mean is not None else (0, 1))
@@ -42,7 +41,11 @@ def _demands(judge: Judge, threshold: Threshold, baseline: JudgeStatus | None) -
     for name, minimum in minimums.items():
         if minimum is not None:
             yield f"{name} {minimum:g}", minimum, minimum
-    if threshold.max_drop is not None and baseline and baseline.score is not None:
+    if threshold.max_drop is None:
+        return
+    if baseline is None or baseline.score is None:
+        yield "maxDrop", -inf, inf
+    else:
         low, high = _bounds(baseline, judge, threshold.max_error_rate)
         name = f"the baseline's {baseline.score:.4g} less maxDrop {threshold.max_drop:g}"
         yield name, low - threshold.max_drop, high - threshold.max_drop

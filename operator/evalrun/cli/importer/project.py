@@ -13,6 +13,7 @@ from evalrun.cli.importer.section import Section, written
 _PUBLIC_SSH = re.compile(r"(?:ssh://)?git@(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)[:/](.+)")
 _WORD_WITH_PATH = re.compile(r"(?:\$\{?\w+\}?/)?([-\w./]+)")
 _SCRIPT_FOLDERS = ("scripts", "bin", "hooks")
+_PROJECT_MARKS = (".claude", ".claude-plugin", ".agents")
 _LEVELS_ABOVE = 4
 
 
@@ -72,19 +73,30 @@ def _git(folder: Path, *arguments: str) -> str:
 
 
 def find_project(file: Path, plugins: list[str], options: Options) -> Project:
-    """The root is the repository's, or else the working directory, unless the plugins are under another folder."""
+    """The root is the repository's, unless the plugins are under another folder."""
     folder = file.parent.resolve()
     if options.source:
         return Project(options.source.resolve(), folder)
     top = _git(folder, "rev-parse", "--show-toplevel")
-    here = Path.cwd().resolve()
-    usual = Path(top).resolve() if top else here if folder.is_relative_to(here) and here != here.parent else folder
+    usual = Path(top).resolve() if top else _root_without_git(folder)
     above = [path for path in folder.parents[:_LEVELS_ABOVE] if not top or path.is_relative_to(usual)]
 
     def has_plugins(root: Path) -> bool:
         return all(any((root / name / mark).is_dir() for mark in (".claude-plugin", "skills")) for name in plugins)
 
     return Project(next(filter(has_plugins, [usual, folder, *above]), usual), folder)
+
+
+def _root_without_git(folder: Path) -> Path:
+    """The nearest folder that holds an agent's skills, or else the working directory if the file is in it."""
+    for path in (folder, *folder.parents[:_LEVELS_ABOVE]):
+        # What a home folder holds is the user's own, and no part of a project.
+        if path in (Path.home().resolve(), path.parent):
+            break
+        if any((path / mark).is_dir() for mark in _PROJECT_MARKS):
+            return path
+    here = Path.cwd().resolve()
+    return here if folder.is_relative_to(here) and here != here.parent else folder
 
 
 def git_source(project: Project, options: Options, top: Section) -> Json:
