@@ -18,7 +18,7 @@ from evalrun.kube.client import Kube
 from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import SECRETS
 from evalrun.providers.environment import bridge_environment
-from evalrun.providers.openrouter.preflight import _capped
+from evalrun.providers.openrouter.preflight import capped
 from evalrun.providers.prices import cap_problems
 from evalrun.providers.roles import survey
 from evalrun.providers.routes import PER_RUN, Route
@@ -119,7 +119,7 @@ def _add_roles(
     if frozen and routes and not unknown_plan:
         frozen.mints_judge_key = any(route.is_judge and route.key_source == PER_RUN for route in routes)
         with readiness.collecting():
-            spec, notes = _capped(spec, frozen)
+            spec, notes = capped(spec, frozen)
             readiness.notes += notes
     with readiness.collecting():
         readiness.problems += cap_problems(spec, routes)

@@ -61,7 +61,7 @@ async def resolve_plan(
     plan.judge_models = _judge_models(route for route in roles.judges.values() if route.key_source == PER_RUN)
     plan.mints_judge_key = bool(plan.judge_models)
     check_overrides(FrozenRun(id=run, spec=spec, plan=plan), roles)
-    spec, notes = _capped(spec, plan)
+    spec, notes = capped(spec, plan)
     findings, key_findings = Findings(), Findings()
     entries: dict[str, Entry | None] = {}
     try:
@@ -88,7 +88,7 @@ async def resolve_plan(
     return Resolved(plan, spec, notes)
 
 
-def _capped(spec: RunSpec, plan: FrozenPlan) -> tuple[RunSpec, list[str]]:
+def capped(spec: RunSpec, plan: FrozenPlan) -> tuple[RunSpec, list[str]]:
     """The plan's caps cover only the keys that it mints, and each of those needs one."""
     minted = {"run_usd": ("runUSD", plan.spec.mints_keys), "judge_usd": ("judgeUSD", plan.mints_judge_key)}
     budget, notes = spec.budget.model_copy(), []
