@@ -78,6 +78,11 @@ def test_a_file_that_is_wrong_is_refused_with_the_cause(tmp_path, data, words):
         load(saved(tmp_path, data))
 
 
+def test_a_time_is_text_and_an_exponent_a_number(tmp_path):
+    spec = load(saved(tmp_path, TYPED.replace("null", "[12:30, 1:30.5, =, 1e-3, 12, 0.5]"))).spec
+    assert spec.dataset.cases[0].annotations == {"answer": ["12:30", "1:30.5", "=", 0.001, 12, 0.5]}
+
+
 def test_a_source_that_is_no_folder_is_refused(tmp_path):
     with pytest.raises(RunError, match=r"--source .*absent is not a folder"):
         load(saved(tmp_path, TYPED), tmp_path / "absent")

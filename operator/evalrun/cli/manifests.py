@@ -1,5 +1,6 @@
 """Reads a manifest as `kubectl apply` would, and refuses what the API server would refuse."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,9 @@ from evalrun.datasets.yaml_text import explained
 
 M = TypeVar("M", bound=Model)
 
+_CORE = "tag:yaml.org,2002:"
+_EXPONENT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)[eE][-+]?[0-9]+$")
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -32,8 +36,13 @@ class Manifest:
     """What an eval.yaml had that makes no difference to a score."""
 
 
+def _number_unless_time(loader: Any, node: Any) -> object:
+    """PyYAML would read 12:30 in base 60."""
+    return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](loader, node)
+
+
 class _Loader(yaml.CSafeLoader):
-    """Like kubectl, it keeps a date as text and refuses a key that is given twice."""
+    """Like kubectl, it keeps a date or a time as text, takes 1e-3 for a number, and refuses a repeated key."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -44,7 +53,11 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(_CORE + _tag, lambda _, node: node.value)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(_CORE + _tag, _number_unless_time)
+_Loader.add_implicit_resolver(f"{_CORE}float", _EXPONENT, list("-+.0123456789"))
 # An eval.yaml may have it, and is read again by the importer.
 _Loader.add_constructor("!replace", lambda *_: None)
 

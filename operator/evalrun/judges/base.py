@@ -42,8 +42,6 @@ class Scorer(Protocol):
         Raise `Fault` when there is no verdict, and `RunError` for what ends the run.
         """
 
-    async def close(self) -> None: ...
-
 
 def invalid(judge: Judge, problem: str) -> RunError:
     return RunError(Reason.INVALID_SPEC, f"judge {judge.name}: {problem}")

@@ -37,9 +37,6 @@ class CodeBuiltin(Builtin):
         passed, rationale = self.decide(evidence)
         return Verdict(value=passed, rationale=rationale)
 
-    async def close(self) -> None:
-        pass
-
 
 class ModelBuiltin(Builtin):
     prompt: ClassVar[str]

@@ -67,9 +67,6 @@ class CommandScorer:
                 await discard(root)
         return self._verdict(ended)
 
-    async def close(self) -> None:
-        pass
-
     def _stage(self, workspace: Path, case: Case, root: Path) -> None:
         for folder in ("home", "tmp"):
             (root / folder).mkdir()

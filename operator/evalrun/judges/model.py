@@ -38,9 +38,6 @@ class ModelScorer:
         )
         return self.scale.read(data, raw)
 
-    async def close(self) -> None:
-        pass
-
     async def _ask(self, message: str, schema: Json, account: Account) -> tuple[Json, str]:
         """Return the answer, and its text for an error to quote."""
         request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema)

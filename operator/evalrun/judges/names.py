@@ -56,9 +56,14 @@ class Keys:
         return f"{variable} never has {key}, only {', '.join(sorted(keys)) or 'nothing'}; correct the name"
 
 
+def code_of(judge: Judge) -> dict[str, str | None]:
+    """A judge's own Python, ready to compile. The brackets let a condition span lines."""
+    return {"if": judge.if_ and f"({judge.if_.strip()}\n)", "check": judge.check and dedent(judge.check)}
+
+
 def check_code(judge: Judge, cases: Sequence[Case], declared: Sequence[Output]) -> None:
     """Raise `RunError` for an `if` or a `check` that would fail in every trial. The code is only read here."""
-    for field, code in (("if", judge.if_ and f"({judge.if_.strip()}\n)"), ("check", dedent(judge.check or ""))):
+    for field, code in code_of(judge).items():
         keys = Keys(cases, declared, judge.arguments, conditional=field == "check" and judge.if_ is not None)
         try:
             problem = code and next(_problems(code, keys, is_body=field == "check"), None)

@@ -116,9 +116,9 @@ class Panel:
         return identities
 
     async def close(self) -> None:
-        parts = [self._python, *(seat.scorer for seat in self._seats.values())]
-        with suppress(SidecarLost):
-            await all_finished(part.close() for part in parts if part)
+        if self._python:
+            with suppress(SidecarLost):
+                await self._python.close()
 
     @cached_property
     def _stager(self) -> Stager:

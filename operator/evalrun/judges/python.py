@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from textwrap import dedent
 
 from evalrun.api.base import Json
 from evalrun.api.judges import Judge
@@ -16,6 +15,7 @@ from evalrun.api.spec import RunSpec
 from evalrun.datasets import scalars
 from evalrun.datasets.staging import copy_source
 from evalrun.judges.base import PYTHON_SECONDS, Evidence, invalid
+from evalrun.judges.names import code_of
 from evalrun.judges.outputs import all_files, folder_name, outputs_of
 from evalrun.judges.scale import Scale
 from evalrun.judges.workers import LoadFailed, Workers
@@ -124,9 +124,7 @@ class PythonJudges:
 
 def _settings(judge: Judge) -> Json:
     return {
-        "check": judge.check and dedent(judge.check),
-        # The brackets let a condition span lines.
-        "if": judge.if_ and f"({judge.if_.strip()}\n)",
+        **code_of(judge),
         "module": judge.module,
         "function": judge.function,
         "arguments": judge.arguments,
