@@ -11,16 +11,18 @@ from tests.cluster.harness import AGENT_IMAGE, evalrun
 from tests.cluster.invariants import condition
 from tests.cluster.specs import ALWAYS, cases
 
-# Every environment in the container, and every file that Kubernetes or the bridge put there.
+# Prints each environment that the agent can read, and what looks like a key in its folders and the container's mounts.
 LOOK_AROUND = r"""
 cat /proc/[0-9]*/environ | tr '\0' '\n'
-for mount in $(awk '$2 !~ "^/($|proc|sys|dev)" {print $2}' /proc/mounts); do grep -rIhs 'sk-model-[0-9a-f]' $mount; done
+grep -rIhs 'sk-model-[0-9a-f]' . "$HOME" $(awk '$2 !~ "^/($|proc|sys|dev)" {print $2}' /proc/mounts)
 true
 """
+DECOY = "sk-model-0-decoy"
 
 
 def metered(name, runner, models, **spec):
     defaults = {"execution": {"prompt": "{text}"}, "dataset": cases(1), "judges": [ALWAYS], "prices": PRICES}
+    defaults["hooks"] = {"beforeEach": [{"command": f"echo {DECOY} > decoy"}]}
     keys = {"secretRef": {"name": "keys"}}
     return evalrun(name, runner=runner | {"transport": "metered"}, models=models, credentials=keys, **defaults | spec)
 
@@ -48,6 +50,7 @@ def test_claude_code_and_codex_hold_no_key_and_cost_what_the_provider_charged(na
         assert status["cost"]["totalUSD"] == pytest.approx(sum(call.cost for call in calls))
         seen = json.dumps([call.body for call in calls])
         assert "_BASE_URL=http://127.0.0.1:" in seen
+        assert DECOY in seen
         assert key not in seen
         [job] = namespace.list("jobs", name)
         pod = job["spec"]["template"]["spec"]
