@@ -17,6 +17,8 @@ inside() { nsenter --target "$(first_process)" --all "$@"; }
 
 images() { inside ctr --namespace k8s.io images "$@"; }
 
+on_node() { inside "$@"; }
+
 address() { echo $NODE_IP; }
 
 write_config() {

@@ -19,6 +19,8 @@ stop() {
 
 enter() { exec "$@"; }
 
+on_node() { $ENGINE exec $NODE "$@"; }
+
 # The host's own end of the node's network.
 address() { $ENGINE inspect --format '{{.NetworkSettings.Networks.kind.Gateway}}' $NODE; }
 

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalrun.api.frozen import FinishedRun
 from evalrun.api.status import RunStatus
 from evalrun.bridge import crew, kit, storage, trials
 from evalrun.bridge.local import LocalSite, MemoryPages
@@ -196,3 +197,22 @@ def test_only_the_trials_that_an_outage_left_unscored_are_run_again(local, stand
     second = local.run("--reuse", first.directory, **fields)
     assert [run.status["trials"]["unscored"] for run in (first, second)] == [1, 0]
     assert [call.prompt.strip() for call in standin.calls()[3:]] == ["case 1."]
+
+
+@pytest.mark.parametrize(
+    ("hooks", "script", "gap"),
+    [
+        ([{"command": "touch fixture"}], "true", "beforeEach"),
+        ([], "echo '#!/bin/sh' > go; chmod +x go", "program go"),
+        ([], "truncate -s 9M large", "too large"),
+    ],
+)
+async def test_a_command_is_not_failed_for_what_a_reused_workspace_lacks(new_site, hooks, script, gap):
+    fields = {"hooks": {"beforeEach": hooks}, "runner": shell(script), "dataset": cases(1)}
+    first = new_site(**fields)
+    await first.run_pod()
+    second = new_site(**fields, judges=[{"name": "tests", "command": ["false"]}])
+    second.frozen.reuse = FinishedRun(id=first.frozen.id, status=first.status)
+    second.earlier, second.results = {"reuse": first.directory()}, first.results.with_name("again")
+    await second.run_pod()
+    assert gap in second.pages.records[0].verdicts["tests"].error

@@ -26,7 +26,7 @@ from evalrun.results.mending import mended
 from evalrun.results.records import AgentResult, TrialRecord, Verdict, to_bytes
 from evalrun.runners import files
 from evalrun.runners.base import Attempt, Workspace
-from evalrun.runners.outputs import collect, snapshot
+from evalrun.runners.outputs import MAX_FILES, collect, snapshot
 from evalrun.runners.sandbox import SidecarLost
 
 log = logging.getLogger(__name__)
@@ -166,8 +166,11 @@ class Trials:
         ]
         record.attempts, record.reused = 1, True
         record.reused_usd = None if None in paid else sum(filter(None, paid))
-        open_judges = (judge for judge in self.spec.judges if judge.name not in record.verdicts)
-        needed = "grader" in self.kit.sidecars or any(judge.kind == "command" for judge in open_judges)
+        commands = [judge.name for judge in self.spec.judges if judge.command and judge.name not in record.verdicts]
+        if gap := commands and _not_restored(self.spec, result):
+            error = f"a reused workspace lacks {gap}; run this judge without reuse"
+            record.verdicts |= {name: Verdict(error=error) for name in commands}
+        needed = "grader" in self.kit.sidecars or bool(commands and not gap)
         async with self._workspace(trial, needed=needed) as workspace:
             if workspace:
                 await asyncio.to_thread(_restore, workspace.path, result)
@@ -210,6 +213,20 @@ def _as_it_stands(workspace: Workspace, spec: RunSpec, failure: str) -> AgentRes
         outputs = [output.path for output in spec.outputs]
         result.files, _, _ = collect(workspace.path, outputs, snapshot(workspace.path))
     return result
+
+
+def _not_restored(spec: RunSpec, result: AgentResult) -> str | None:
+    """What a command could fail for want of, since a result does not hold it."""
+    if spec.hooks.before_each:
+        return "what hooks.beforeEach made"
+    if len(result.modified_files) >= MAX_FILES:
+        return f"the changes past the limit of {MAX_FILES:,} files"
+    for name, content in (result.modified_files | result.files).items():
+        if isinstance(content, str) and content.startswith("[left out: "):
+            return f"{name}, which was too large to keep"
+        if to_bytes(content).startswith((b"#!", b"\x7fELF")):
+            return f"the permissions of the program {name}"
+    return None
 
 
 def _restore(workspace: Path, result: AgentResult) -> None:

@@ -23,7 +23,7 @@ def _forged(what: str) -> RunError:
 def _distrusted() -> Iterator[None]:
     try:
         yield
-    except (ArithmeticError, LookupError, ValueError) as error:
+    except (ArithmeticError, LookupError, ValueError, orjson.JSONEncodeError) as error:
         raise _forged("the figures do not add up") from error
 
 
@@ -56,7 +56,7 @@ def fill_in(services: Services, run: Run, *, stopped: bool, final: bool) -> None
     status = run.status.model_copy()
     with _distrusted():
         summarise(status, frozen, shards, usage=services.keeper.usage(status), final=final)
-        size = len(orjson.dumps(status.to_json()))
+        size = len(orjson.dumps(status.to_json(), option=orjson.OPT_STRICT_INTEGER))
     if size > _MOST_STATUS_BYTES:
         raise _forged("the summary is too large")
     # A page may show that the dataset fills fewer shards, but never earns the run more pods.

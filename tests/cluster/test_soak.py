@@ -1,0 +1,179 @@
+"""Many runs, while pods, sidecars, the operator and the provider fail. `make soak` runs the long form.
+
+The seed fixes the runs, the faults and the provider's failure rates. The moment at which each fault lands varies.
+"""
+
+import os
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import httpx
+import pytest
+
+from standin.client import Hold
+from tests.cluster import chaos
+from tests.cluster.harness import CommandFailed, provider_plan
+from tests.cluster.invariants import check_run, condition, is_true
+from tests.cluster.specs import chat_run, cli_run, model_keys
+from tests.openrouter.runs import GLM, base_url
+
+RUNS = int(os.environ.get("EVALRUN_SOAK_RUNS", "8"))
+SEED = int(os.environ.get("EVALRUN_SOAK_SEED", "1"))
+AT_ONCE = 8
+TRIALS = 12
+KINDS = ("chat", "cli", "sharded", "keyed")
+
+
+def delete_job(namespace, pod):
+    namespace.kubectl("delete", "job", pod["metadata"]["ownerReferences"][0]["name"], "--wait=false")
+
+
+FAULTS = {
+    "pod killed": chaos.kill,
+    "sidecar killed": partial(chaos.kill, container="agent"),
+    "pod deleted": chaos.delete,
+    "pod evicted": chaos.evict,
+    "Job deleted": delete_job,
+}
+
+
+@dataclass
+class Subject:
+    """One run, and what is still to befall it."""
+
+    name: str
+    kind: str
+    faults: list[str]
+    after: int
+    """How many trials are stored before the first fault."""
+    hold: Hold | None = None
+    """Keeps the run from ending before its last fault."""
+    struck: set[str] = field(default_factory=set)
+    stored_at: dict[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def draw(cls, number, chance):
+        kind = KINDS[number % len(KINDS)]
+        of_pods = [fault for fault in FAULTS if fault != "sidecar killed"]
+        # Each further fault means a longer wait for a pod, which the short form has no time for.
+        faults = chance.choices(of_pods, [2, 1, 1, 1], k=1 if RUNS <= AT_ONCE else chance.randint(1, 2))
+        if kind == "cli" and number % 8 == 1:
+            faults[0] = "sidecar killed"
+        return cls(f"{kind}-{number}", kind, faults, chance.randint(1, TRIALS // 2))
+
+    def document(self):
+        execution = {"concurrency": 2, "shards": 2 if self.kind == "sharded" else 1, "maxAttempts": 5}
+        if self.kind == "cli":
+            return cli_run(self.name, count=TRIALS, execution=execution, **chaos.paying_agent(self.name))
+        run = chat_run(self.name, TRIALS, execution | {"prompt": f"{self.name}/{{text}}"}, budget={"runUSD": 1})
+        if self.kind == "keyed":
+            del run["spec"]["credentials"], run["spec"]["prices"]
+            run["spec"] |= {"models": {"skill": f"openrouter:/{GLM}"}, "planRef": {"name": "plan"}}
+        return run
+
+
+class Soak:
+    def __init__(self, namespace, standin, operator):
+        self.namespace, self.standin, self.operator = namespace, standin, operator
+        self.chance = random.Random(SEED)
+        self.subjects = [Subject.draw(number, self.chance) for number in range(RUNS)]
+        self.operator_kills = sorted(self.chance.sample(range(1, RUNS), max(RUNS // 8, 1)))
+        """After how many faults."""
+        self.done = Counter()
+        self.final = {}
+
+    def run(self):
+        waiting, active = self.subjects[::-1], []
+        while waiting or active:
+            while waiting and len(active) < AT_ONCE:
+                active.append(self._start(waiting.pop()))
+            time.sleep(0.3)
+            for subject in active:
+                self._look_at(subject)
+            active = [subject for subject in active if subject.name not in self.final]
+            if self.operator_kills and self.done.total() >= self.operator_kills[0]:
+                del self.operator_kills[0]
+                self.operator.kill()
+                self.done["operator killed"] += 1
+
+    def _start(self, subject):
+        subject.hold = self.standin.hold(prompt=f"{subject.name}/case-{TRIALS - 1}-end", times=100)
+        self.namespace.api.post(self.namespace.url("evalruns"), json=subject.document()).raise_for_status()
+        return subject
+
+    def _look_at(self, subject):
+        run = self.namespace.get("evalruns", subject.name)
+        rows, now = chaos.stored(self.namespace, subject.name), time.time()
+        subject.stored_at = {row["index"]: now for row in rows} | subject.stored_at
+        if is_true(run.get("status", {}), "Finished"):
+            check_run(run)
+            self.final[subject.name] = run["status"]
+        elif subject.faults and len(rows) >= subject.after:
+            self._strike(subject)
+
+    def _strike(self, subject):
+        pods = filter(chaos.is_at_work, self.namespace.list("pods", subject.name))
+        if pods := [pod for pod in pods if pod["metadata"]["uid"] not in subject.struck]:
+            pod = self.chance.choice(pods)
+            # The pod may have ended by itself just now.
+            with suppress(CommandFailed, httpx.HTTPStatusError):
+                FAULTS[subject.faults[0]](self.namespace, pod)
+                subject.struck.add(pod["metadata"]["uid"])
+                self.done[subject.faults.pop(0)] += 1
+        if not subject.faults:
+            subject.hold.release()
+
+
+def unsteady_provider(standin):
+    standin.delay(0.3, api="chat")
+    standin.fail(503, api="chat", rate=0.05, seed=SEED)
+    standin.fail(429, api="chat", retry_after=0.2, rate=0.05, seed=SEED + 1)
+    standin.disconnect(api="chat", after_effect=True, rate=0.02, seed=SEED + 2)
+    for api in ("keys", "guardrails"):
+        standin.fail(500, api=api, after_effect=True, rate=0.05, seed=SEED + 3)
+
+
+@pytest.mark.disruptive
+@pytest.mark.timeout(120 + 20 * RUNS)
+def test_every_run_ends_with_each_trial_once_and_no_key_left(namespace, standin, operator):
+    model_keys(namespace, standin)
+    namespace.secret("admin", {"key": standin.management_key()})
+    keyed = {"enforcement": "key-guardrail", "managementKeySecretRef": {"name": "admin", "key": "key"}}
+    budget = {"runUSD": 1, "monthlyUSD": 1000}
+    namespace.apply(provider_plan("plan", baseURL=base_url(standin), settleSeconds=0, budget=budget, **keyed))
+    unsteady_provider(standin)
+    soak, began = Soak(namespace, standin, operator), time.monotonic()
+    soak.run()
+
+    for subject in soak.subjects:
+        name, status = subject.name, soak.final[subject.name]
+        calls = standin.calls(prompt=f"{name}/case-")
+        assert (condition(status)["reason"], status["progress"]) == ("Passed", f"{TRIALS}/{TRIALS}"), (name, status)
+        assert status["judges"][0]["scored"] == TRIALS, (name, status)
+        assert [row["index"] for row in chaos.stored(namespace, name)] == [*range(TRIALS)], name
+        assert [call.prompt for call in calls if call.started > subject.stored_at[chaos.case_of(call)[1]]] == []
+        if "totalUSD" in status["cost"]:
+            assert status["cost"]["totalUSD"] == pytest.approx(sum(call.cost or 0 for call in calls)), name
+        else:
+            assert subject.kind == "cli" or status["cost"]["lostAttempts"], (name, status)
+    assert standin.openrouter_keys() == standin.guardrails() == []
+    assert {secret["metadata"]["name"] for secret in namespace.list("secrets")} == {"admin", "model-keys"}
+
+    calls, statuses = standin.calls(), soak.final.values()
+    figures = {
+        "seed": SEED,
+        "seconds": round(time.monotonic() - began),
+        "runs passed": RUNS,
+        "trials stored": sum(status["trials"]["completed"] for status in statuses),
+        **soak.done,
+        "provider calls": len(calls),
+        "provider calls that failed or broke off": sum(not call.status or call.status >= 429 for call in calls),
+        "trials retried": sum(status["trials"]["retried"] for status in statuses),
+        "lost attempts in status": sum(status["cost"]["lostAttempts"] for status in statuses),
+        "keys minted and deleted": len(standin.openrouter_keys(deleted=True)),
+    }
+    print("", *(f"{name}: {figure}" for name, figure in figures.items()), sep="\n")
