@@ -126,3 +126,19 @@ def test_allowing_an_estimate_makes_none_up():
 
 def test_lost_attempts_count_pods_and_both_sides():
     assert billed([charge(lost=True)], [charge(lost=True)] * 2, lost_trials=4).lost_attempts == 7
+
+
+def test_only_a_runs_own_key_makes_a_partial_sum_whole():
+    assert under_a_plan(8, KeyUsage(0.8, per_run=False)).total_usd is None
+    assert under_a_plan(7, KeyUsage(0.7)).total_usd == 0.7
+
+
+def test_with_no_model_judge_that_side_is_a_whole_zero():
+    assert billed().judge.usd == 0
+
+
+def test_the_judges_key_stands_in_only_for_a_partial_sum_that_it_covers():
+    paid = [charge(1, "provider:inline")]
+    assert billed(judge=paid, usage=KeyUsage(judge=2)).judge.usd == 1
+    sources = [billed(judge=[*paid, charge()], usage=KeyUsage(judge=usd)).judge.sources for usd in (1, 0.5)]
+    assert sources == [["key-usage"], ["none", "provider-inline"]]

@@ -166,3 +166,11 @@ def test_a_failure_gives_the_rationale_or_else_the_score():
 def test_one_judge_that_scored_is_enough_for_a_run_with_no_gates():
     run = frozen(judges=[ALWAYS, ALWAYS | {"name": "other"}])
     assert decide(run, finished(run, False)).reason == Reason.PASSED
+
+
+def test_a_run_with_no_plan_and_no_failure_reports_neither():
+    run = frozen()
+    shards = finished(run, True)
+    shards[0].tally.audit.violations = 1
+    assert decide(run, shards).reason == Reason.PASSED
+    assert status_of(run, shards).to_json().keys().isdisjoint({"routing", "failures"})
