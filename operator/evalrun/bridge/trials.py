@@ -203,7 +203,14 @@ class Trials:
 
 def _blank(trial: Trial, attempts: int) -> TrialRecord:
     case = trial.case
-    return TrialRecord(index=trial.index, case=case.id, repeat=trial.repeat, input=case.input, attempts=attempts)
+    return TrialRecord(
+        index=trial.index,
+        case=case.id,
+        repeat=trial.repeat,
+        input=case.input,
+        annotations=case.annotations,
+        attempts=attempts,
+    )
 
 
 def _as_it_stands(workspace: Workspace, spec: RunSpec, failure: str) -> AgentResult:

@@ -6,6 +6,7 @@ from itertools import islice
 
 import orjson
 
+from evalrun.api.base import Json
 from evalrun.api.charges import Charge
 from evalrun.api.limits import MAX_PAGE_BYTES_PER_RUN
 from evalrun.api.reasons import shorten
@@ -37,7 +38,7 @@ def _line(record: TrialRecord) -> bytes:
 
 
 def _cut(record: TrialRecord, characters: int) -> TrialRecord:
-    """A quarter each goes to the input, the reply, the files and the rationales."""
+    """A quarter each goes to the case, the reply, the files and the rationales."""
     quarter = characters // 4
     each = max(quarter // max(len(record.verdicts), 1), 1)
     verdicts = {
@@ -49,13 +50,12 @@ def _cut(record: TrialRecord, characters: int) -> TrialRecord:
         )
         for name, verdict in record.verdicts.items()
     }
-    texts = {
-        name: value if isinstance(value, str) else orjson.dumps(value).decode() for name, value in record.input.items()
-    }
+    annotations = _shared_out(_as_texts(record.annotations), quarter // 2)
     return record.model_copy(
         update={
             "cut": True,
-            "input": _shared_out(texts, quarter),
+            "input": _shared_out(_as_texts(record.input), quarter // 2 if annotations else quarter),
+            "annotations": annotations,
             "verdicts": verdicts,
             "agent_failure": record.agent_failure and shorten(record.agent_failure, quarter),
             "error": record.error and shorten(record.error, quarter),
@@ -64,6 +64,10 @@ def _cut(record: TrialRecord, characters: int) -> TrialRecord:
             "result": record.result and _outline(record.result, quarter),
         }
     )
+
+
+def _as_texts(fields: Json) -> dict[str, str]:
+    return {name: value if isinstance(value, str) else orjson.dumps(value).decode() for name, value in fields.items()}
 
 
 def _outline(result: AgentResult, characters: int) -> AgentResult:

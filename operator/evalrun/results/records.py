@@ -1,7 +1,6 @@
 """What is stored about a trial."""
 
 from base64 import b64decode, b64encode
-from typing import Any
 
 from pydantic import StrictBool
 
@@ -89,7 +88,8 @@ class TrialRecord(Model):
     index: int
     case: str
     repeat: int
-    input: dict[str, Any] = {}
+    input: Json = {}
+    annotations: Json = {}
     attempts: int = 1
     agent_failure: str | None = None
     error: str | None = None
