@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evalrun.api.case import Case
-from evalrun.api.reasons import RunError
+from evalrun.api.reasons import Fault, RunError
 from standin.client import tool
 from tests.runners.agent_bench import SKILL, Bench
 from tests.runners.claude_runs import GLM, MODEL, QUESTION, SUBAGENT, direct, on_vertex, sent, spec, under_plan
@@ -52,10 +52,11 @@ async def test_a_skill_runs_and_leaves_its_transcript_files_and_cost(bench, stan
     assert charge.usd == result.cost_usd == pytest.approx(standin.spend())
 
 
-async def test_an_unknown_skill_fails_and_spends_nothing(bench, standin, secret):
-    result = await bench.run(spec(skill="absent"), secret)
-    assert (result.exit_code, standin.calls(), bench.ledger.charges) == (1, [], [])
-    assert "no skill 'absent'" in result.failure
+@pytest.mark.parametrize(("more", "error"), [({}, RunError), ({"hooks": {"beforeEach": [{"command": ":"}]}}, Fault)])
+async def test_an_unknown_skill_is_not_the_agents_failure_and_spends_nothing(bench, standin, secret, more, error):
+    with pytest.raises(error, match="no skill 'gret'; did you mean 'greet'"):
+        await bench.run(spec(skill="gret", more=more), secret, files={".claude/skills/greet/SKILL.md": SKILL})
+    assert (standin.calls(), bench.ledger.charges) == ([], [])
 
 
 async def test_steps_use_a_plugins_skill_and_the_authors_own_slash_command(bench, standin, secret):

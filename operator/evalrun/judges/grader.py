@@ -101,9 +101,6 @@ class GraderScorer:
         finally:
             await asyncio.to_thread(remove_tree, place.root)
 
-    async def close(self) -> None:
-        pass
-
     def _stage(self, evidence: Evidence, place: Workspace) -> None:
         for folder in (place.path, place.home / CONFIG_FOLDER, place.tmp):
             folder.mkdir(parents=True)

@@ -15,7 +15,7 @@ from evalrun.runners.base import Attempt, Lease, Meter, Workspace
 from evalrun.runners.files import LimitExceeded, make_folder, remove_tree, run_sized
 from evalrun.runners.hooks import HookFailed, HookOutputs, HookShell
 from evalrun.runners.outputs import Snapshot, collect, list_outputs, make_output_folders, snapshot
-from evalrun.runners.program import Invocation, Program
+from evalrun.runners.program import Invocation, Program, UnknownSkill
 from evalrun.runners.sandbox import Command, Sandbox
 from evalrun.runners.steps import Step, as_earlier_step, merge, plan_steps
 from evalrun.runners.templates import Fields
@@ -160,7 +160,10 @@ class AgentRunner:
         return whole
 
     async def _invoke(self, step: Step, invocation: Invocation) -> AgentResult:
-        result = await self._program.run(invocation)
+        try:
+            result = await self._program.run(invocation)
+        except UnknownSkill as unknown:
+            result = self._without_skill(str(unknown), invocation)
         result.prompt = invocation.prompt or None
         if result.failure:
             if invocation.lease:
@@ -168,6 +171,14 @@ class AgentRunner:
             if step.id:
                 result.failure = f"step {step.id}: {result.failure}"
         return result
+
+    def _without_skill(self, problem: str, invocation: Invocation) -> AgentResult:
+        """Only after the first step may it be the agent's doing. Hooks or files may give other cases the skill."""
+        if invocation.index:
+            return AgentResult(exit_code=1, failure=problem, cost_usd=0)
+        if self._spec.hooks.before_each or self._spec.dataset.workspace.files:
+            raise Fault(problem, final=True)
+        raise RunError(Reason.INVALID_SPEC, problem)
 
     async def _list_outputs(self, workspace: Workspace) -> list[str]:
         try:

@@ -1,8 +1,9 @@
 """What an agent's program has to do: run one step in a workspace."""
 
 import errno
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +15,15 @@ from evalrun.runners.base import Lease, Workspace
 from evalrun.runners.sandbox import Command, Exit, Sandbox
 
 _UNRUNNABLE = {errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.EISDIR}
+
+
+class UnknownSkill(Exception):
+    """The step names a skill that the agent does not have. Nothing was spent on it."""
+
+    def __init__(self, skill: str, known: Iterable[str], folder: str) -> None:
+        similar = " or ".join(map(repr, get_close_matches(skill, list(known))))
+        fix = f"did you mean {similar}?" if similar else f"stage {folder} with source.include, or set runner.pluginDirs"
+        super().__init__(f"the agent has no skill {skill!r}; {fix}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,4 +88,5 @@ class Program(Protocol):
         """Book the step's spend, and return its text, events, usage, exit code and failure.
 
         The runner adds the prompt, the files and the duration, and asks the lease about a failure.
+        Raise `UnknownSkill` if the agent lacks the step's skill.
         """

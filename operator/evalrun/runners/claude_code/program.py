@@ -14,7 +14,7 @@ from evalrun.runners.claude_code import launch
 from evalrun.runners.claude_code.answers import Answerer
 from evalrun.runners.claude_code.session import ClaudeSession, Task
 from evalrun.runners.files import write_files
-from evalrun.runners.program import Invocation
+from evalrun.runners.program import Invocation, UnknownSkill
 from evalrun.runners.sandbox import Sandbox
 from evalrun.runners.session import refused_to_start
 from evalrun.runners.tab import Tab
@@ -72,6 +72,8 @@ class ClaudeCode:
             invocation.sandbox, replace(invocation.command(argv), env=env, inherit=self._inherit)
         )
         invocation.raise_if_not_started(ending.exit)
+        if invocation.skill and session.other_skills is not None:
+            raise UnknownSkill(invocation.skill, session.other_skills, ".claude/skills")
         if ending.silent and invocation.index == 0:
             raise refused_to_start("claude", ending)
         return ending.result

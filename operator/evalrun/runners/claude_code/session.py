@@ -45,6 +45,8 @@ class ClaudeSession(Session):
         self._answer = answer
         self._figure_is_bill = figure_is_bill
         self._prompted = False
+        self.other_skills: list[str] | None = None
+        """Those that it has, if the task's is not among them."""
         self._logs = Logs(home, ".claude", "projects")
         self._logs.skip_existing()
 
@@ -154,7 +156,7 @@ class ClaudeSession(Session):
         if name := skill if skill in names else next(iter(in_plugins), None):
             self._prompt(process, f"/{name} {self._task.text}".rstrip(), verbatim=False)
             return
-        self.stopped = f"has no skill {skill!r}; stage it with source.include or runner.pluginDirs"
+        self.stopped, self.other_skills = "lacks the skill", names
         process.close_stdin()
 
     async def _decide(self, process: Process, event: Json) -> None:

@@ -18,7 +18,7 @@ from evalrun.runners.codex import launch
 from evalrun.runners.codex.session import CodexSession
 from evalrun.runners.codex.stream import CONFIG_FOLDER
 from evalrun.runners.files import LimitExceeded, make_folder, walk
-from evalrun.runners.program import Invocation
+from evalrun.runners.program import Invocation, UnknownSkill
 from evalrun.runners.sandbox import Sandbox
 from evalrun.runners.session import refused_to_start
 from evalrun.runners.tab import Tab
@@ -58,9 +58,8 @@ class Codex:
         if invocation.skill:
             # Codex takes an unknown `$name` for plain text.
             name = invocation.skill.rpartition(":")[2]
-            if name not in self._plugin_skills | _own_skills(workspace.path) | _own_skills(workspace.home):
-                failure = f"the agent has no skill {name!r}; stage {_SKILLS} with source.include, or set pluginDirs"
-                return AgentResult(exit_code=1, failure=failure, cost_usd=0)
+            if name not in (known := self._plugin_skills | _own_skills(workspace.path) | _own_skills(workspace.home)):
+                raise UnknownSkill(name, known, _SKILLS)
             prompt = f"${name} {prompt}".rstrip()
         route = {"CODEX_API_KEY": "", **lease.env} if lease else route_environment(roles.skill)
         env = {**invocation.env, **route, "CODEX_HOME": str(workspace.home / CONFIG_FOLDER)}
