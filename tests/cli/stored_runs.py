@@ -34,7 +34,8 @@ def store(folder, name, replies, usd="", **fields):
     (folder / "agent.sh").write_text(AGENT)
     for number, reply in enumerate(replies.values()):
         (folder / "replies" / str(number)).write_bytes(reply.encode())
-    rows = [{"id": id, "input": {"n": str(number), "id": id}} for number, id in enumerate(replies)]
+    expected = {"annotations": {"country": "France"}}
+    rows = [{"id": id, "input": {"n": str(number), "id": id}, **expected} for number, id in enumerate(replies)]
     spec = {
         "runner": {"type": "cli", "command": ["sh", "agent.sh", "{n}", str(usd), "{id}"]},
         "source": {"include": ["agent.sh", "replies"]},

@@ -65,6 +65,7 @@ def test_trials_are_filtered_and_searched(visit, mixed):
     page.locator("#states .unscored").click()
     expect(titles(page)).to_have_text(["unjudged"])
     expect(page.locator("#detail")).to_contain_text("cannot tell")
+    expect(page.locator("#detail .field").last).to_have_text("countryFrance")
     page.locator("#states .passed").click()
     page.get_by_label("Judge", exact=True).select_option("correct")
     expect(titles(page)).to_have_text(["right", "crash"])

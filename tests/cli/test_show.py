@@ -35,7 +35,7 @@ def test_the_table_says_why_and_counts_what_it_leaves_out(mixed):
 def test_a_case_has_its_input_output_files_and_rationales(mixed):
     text = " ".join(evalrun("show", mixed, "wrong").stdout.split())
     for part in (
-        "id: wrong n: 1",
+        "id: wrong n: 1 Annotations country: France",
         "Output Lyon",
         "File output/answer.txt Lyon",
         "Judge correct: fail Lyon was the reply",

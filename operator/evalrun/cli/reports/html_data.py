@@ -20,7 +20,8 @@ _LARGEST_SHARE = 2 * MIB
 _SHORTEST_TEXT = 32
 _CHARACTERS_PER_ENTRY = 32
 _GZIP = 16 + zlib.MAX_WBITS
-_SHOWN = ("index", "case", "repeat", "state", "input", "verdicts", "attempts", "agentFailure", "error", "cut")
+_FROM_THE_CASE = ("input", "annotations")
+_SHOWN = (*_FROM_THE_CASE, "index", "case", "repeat", "state", "verdicts", "attempts", "agentFailure", "error", "cut")
 
 
 def _cut(value: Any, length: int) -> Any:
@@ -56,7 +57,7 @@ def _share(trials: int) -> int:
 def _trial_line(trial: Json, share: int) -> bytes:
     row = {name: value for name in _SHOWN if (value := trial.get(name)) is not None}
     row["seconds"], row["cost"] = trial.get("durationSeconds"), agent_cost(trial)
-    return _fitted(row, share, ["input"] if "input" in row else [])
+    return _fitted(row, share, [name for name in _FROM_THE_CASE if name in row])
 
 
 async def pack(run: Run, trials: list[Json]) -> tuple[bytes, bytes]:

@@ -51,8 +51,8 @@ async def print_case(run: Run, case: str, output: Output) -> None:
     if output is Output.JSON:
         destination.write(json_report.document(run, trials), None)
         return
-    fields = "\n".join(f"{name}: {as_text(value)}" for name, value in trials[0].get("input", {}).items())
-    parts = [*_block("Input", fields), *(part for trial in trials for part in _trial(run, trial))]
+    parts = [*_fields("Input", trials[0].get("input")), *_fields("Annotations", trials[0].get("annotations"))]
+    parts += (part for trial in trials for part in _trial(run, trial))
     destination.show(Group(*parts, *(_notes(run) if any("cut" in trial for trial in trials) else ())))
 
 
@@ -66,6 +66,10 @@ def _block(heading: str | Text, text: str | None) -> Iterator[RenderableType]:
         yield Text(indent(wording.printable(text[:_BLOCK_LENGTH].rstrip()), "  "))
         if (rest := len(text) - _BLOCK_LENGTH) > 0:
             yield Text(f"  … and {rest:,} more characters, which -o json prints", "yellow")
+
+
+def _fields(heading: str, fields: Json | None) -> Iterator[RenderableType]:
+    return _block(heading, "\n".join(f"{name}: {as_text(value)}" for name, value in (fields or {}).items()))
 
 
 def _trial(run: Run, trial: Json) -> Iterator[RenderableType]:

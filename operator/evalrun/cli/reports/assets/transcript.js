@@ -75,6 +75,10 @@ function files({ files = {}, modifiedFiles = {}, deletedFiles = [] }) {
   return [all, deletedFiles.map((name) => prose(`${name} (deleted)`))];
 }
 
+function fields(values = {}) {
+  return Object.entries(values).map(([name, value]) => element("div.field", element("span", name), prose(asText(value))));
+}
+
 function facts({ cost: [usd, source], seconds, attempts }, { turns, usage }) {
   const price = usd?.toLocaleString("en", { maximumSignificantDigits: 3 });
   return [
@@ -95,9 +99,6 @@ function describe(trial, result, pairwise) {
       prose(verdict.rationale || verdict.error),
     ),
   );
-  const input = Object.entries(trial.input ?? {}).map(([name, value]) =>
-    element("div.field", element("span", name), prose(asText(value))),
-  );
   const cut = trial.cut
     ? "This text was cut to fit the cluster's pages. The note at the top says where the whole is."
     : (trial.shortened || result.shortened) && "This text was cut to fit the page. `evalrun show RUN CASE` has it whole.";
@@ -111,7 +112,8 @@ function describe(trial, result, pairwise) {
     part("No result", prose(trial.error)),
     part("The agent failed", prose(trial.agentFailure)),
     part("Verdicts", verdicts),
-    part("Input", input),
+    part("Input", fields(trial.input)),
+    part("Annotations", fields(trial.annotations)),
     part("Transcript", transcript(result)),
     part("Files", files(result)),
     part("More", Object.entries(logs).map(([name, text]) => text && fold("", name, "", block(text)))),

@@ -84,7 +84,7 @@ class Browser {
       const { files = {}, modifiedFiles = {}, events, toolCalls, ...rest } = this.results.get(trial.index) ?? {};
       const rationales = Object.values(trial.verdicts).map((verdict) => [verdict.rationale, verdict.error]);
       const steps = events?.map((event) => [event.text, event.content, event.tools?.map((tool) => [tool.name, tool.input])]);
-      const own = [trial.title, trial.input, trial.error, trial.agentFailure, rationales];
+      const own = [trial.title, trial.input, trial.annotations, trial.error, trial.agentFailure, rationales];
       trial.text = wordsOf([own, rest, steps, toolCalls, Object.entries({ ...files, ...modifiedFiles })]).join("\n").toLowerCase();
     }
     return trial.text;
