@@ -8,6 +8,7 @@ import pytest
 
 from evalrun.api.charges import Usage
 from evalrun.api.reasons import Reason, RunError
+from evalrun.providers.wire import Request, Rung, read_reply
 
 WAYS = ["anthropic", "anthropic-token", "vertex", "bedrock", "bedrock-token", "openai", "openrouter", "litellm"]
 APIS = ["anthropic", "openai", "openrouter"]
@@ -124,9 +125,16 @@ async def test_a_verdict_comes_by_the_strictest_way_that_works(caller, standin, 
         ("claude-opus-5-5", False),
     ],
 )
-async def test_older_claude_models_start_with_a_tool(caller, standin, model, by_tool):
+async def test_older_claude_models_start_with_a_tool_and_newer_get_room_to_think(caller, standin, model, by_tool):
     assert (await caller("anthropic", judge={"model": model}).ask(schema=SCHEMA)).data
-    assert ["tools" in call.body for call in standin.calls()] == [by_tool]
+    [call] = standin.calls()
+    assert ("tools" in call.body, call.body["max_tokens"]) == (by_tool, 4096 if by_tool else 16_384)
+
+
+@pytest.mark.parametrize(("stop", "data"), [("end_turn", {"score": 5}), ("schema_enforcement_failed", None)])
+async def test_a_verdict_that_anthropic_says_to_discard_is_none(caller, stop, data):
+    body = {"content": [{"type": "text", "text": '{"score": 5}'}], "stop_reason": stop}
+    assert read_reply(caller("anthropic").route, Request(None, "Judge.", SCHEMA), Rung.SCHEMA, body).data == data
 
 
 @pytest.mark.parametrize("way", APIS)

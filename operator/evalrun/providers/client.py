@@ -5,12 +5,11 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from evalrun.api.charges import Account, Charge
 from evalrun.api.reasons import Reason, RunError
 from evalrun.providers.booking import book_reply, charge_for, failed_charge
-from evalrun.providers.errors import Failure, Kind, classify, error_in
+from evalrun.providers.errors import NOT_THE_API, Failure, Kind, classify, error_in
 from evalrun.providers.pacing import OUTAGE_SECONDS, Pace, backoff
 from evalrun.providers.prices import Pricer
 from evalrun.providers.routes import Route, host_of
@@ -90,10 +89,7 @@ class Clients:
                 self._proven[route] = rung
                 return outcome
             if self._proven.get(route) is rung:
-                # This model, these options and this rung have worked, so it is about one request, or will pass.
-                if outcome.kind is Kind.BAD_REQUEST:
-                    return replace(outcome, kind=Kind.RETRY if outcome.status == 404 else Kind.BAD_INPUT)
-                return outcome
+                return outcome.once_answered()
             if not (request.verdict_schema and (lower := rung_below(rung, outcome))):
                 return outcome
             self._rungs[route] = max(lower, self._rungs.get(route, lower))
@@ -121,7 +117,7 @@ class Clients:
             return failure
         if not (reply := read_reply(route, request, rung, response.body)):
             account.book(charge.model_copy(update={"lost": charge.usage is None}))
-            return Failure(Kind.RETRY, None, "the reply is not the API's; check that the address is right")
+            return NOT_THE_API
         book_reply(route, charge, account)
         reply.usage, reply.cost_usd = charge.usage, charge.usd
         reply.request_id, reply.served_by = charge.request_id, charge.served_by

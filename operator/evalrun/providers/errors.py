@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -35,6 +35,7 @@ _SPENT = re.compile(
     r"|budget_exceeded|budget (limit )?(has been )?exceeded|exceeded ?budget|reached your specified .*usage limits"
 )
 _REJECTED = re.compile(r"api key not valid|api_key_invalid|invalid_api_key|no connected db")
+_QUOTES_REQUEST = re.compile(r"""flagged_input|\binput\\*["']:|input_value=|invalid value|unknown parameter""")
 _ABOUT_INPUT = re.compile(
     r"context[ _]?(length|window|size|limit)|too long|too many tokens|request[ _]too[ _]large|maximum model length"
     r"|flagged|moderation|content[ _]?(filter|policy|management)|invalid_prompt|request blocked"
@@ -50,10 +51,14 @@ _STATUS_OF_TYPE = {
     "billing_error": 402,
     "permission_error": 403,
     "not_found_error": 404,
+    "request_too_large": 413,
+    "insufficient_quota": 429,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
+_CODE_ABOUT_INPUT = re.compile(r"context_length|invalid_prompt|policy|image")
+"""A Responses stream that fails gives a code, and no type or status."""
 _ENDINGS = {
     Kind.SPENT_KEY: (Reason.BUDGET_EXCEEDED, "{host} says that {key} is spent; raise its limit or add credit"),
     Kind.REJECTED_KEY: (Reason.CREDENTIALS_REJECTED, "{host} rejected {key}; supply one that may call {model}"),
@@ -74,6 +79,12 @@ class Failure:
     def retryable(self) -> bool:
         return self.kind in (Kind.RETRY, Kind.RATE_LIMIT)
 
+    def once_answered(self) -> "Failure":
+        """The same failure from a model that has answered before: it is about this one request, or will pass."""
+        if self.kind is not Kind.BAD_REQUEST:
+            return self
+        return replace(self, kind=Kind.RETRY if self.status == 404 else Kind.BAD_INPUT)
+
     def describe(self, route: Route) -> str:
         words = shorten(
             " ".join(Redactor([route.key, *route.credential.cloud.values()]).text(self.message).split()), 500
@@ -89,6 +100,9 @@ class Failure:
         key = f"the key ({route.key_source})" if route.key_source else "a call with no key"
         advice = template.format(host=route.host, key=key, model=route.model)
         return RunError(reason, f"{route.role}: {advice} ({self.describe(route)})")
+
+
+NOT_THE_API = Failure(Kind.RETRY, None, "the reply is not the API's; check that the address is right")
 
 
 def classify(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Failure:
@@ -137,14 +151,15 @@ def _kind(status: int | None, text: str, wait: float | None) -> Kind:
         return Kind.RETRY
     if status == 401:
         return Kind.REJECTED_KEY
-    # OpenRouter quotes the flagged input, which must not pass for the provider's own words.
-    if "flagged_input" not in text and _SPENT.search(text):
+    # What an error quotes of a case or an agent must not pass for the provider's word on the key, and end the run.
+    own_words = _QUOTES_REQUEST.split(text, maxsplit=1)[0]
+    if _SPENT.search(own_words):
         return Kind.SPENT_KEY
     if status == 429:
         return Kind.BAD_INPUT if "request too large" in text else Kind.RATE_LIMIT
     if status == 413 or _ABOUT_INPUT.search(text):
         return Kind.BAD_INPUT
-    if status == 403 or _REJECTED.search(text):
+    if status == 403 or _REJECTED.search(own_words):
         return Kind.REJECTED_KEY
     if status is None:
         return Kind.RETRY
@@ -157,6 +172,8 @@ def _inner_status(error: Any) -> int:
     code = str(error.get("code"))
     if code.isdecimal() and int(code) >= 400:
         return int(code)
+    if _CODE_ABOUT_INPUT.search(code):
+        return 400
     return _STATUS_OF_TYPE.get(code) or _STATUS_OF_TYPE.get(str(error.get("type")), 502)
 
 

@@ -13,8 +13,10 @@ from evalrun.providers.errors import Failure
 from evalrun.providers.openrouter.routing import pins, provider_object
 from evalrun.providers.routes import OPENAI_URL, Route
 
-DEFAULT_MAX_TOKENS = 4096
-"""For Anthropic, which wants a number."""
+_MAX_TOKENS = 4096
+"""For Anthropic's API, which wants a number. Every model behind it takes this one."""
+_MAX_TOKENS_OF_NEWER_CLAUDE = 16_384
+"""Some of these think unless told not to, and thinking counts toward the limit."""
 
 _BEFORE_JSON_SCHEMA = re.compile(r"claude-(3|(opus|sonnet)-4(?![-.]([5-9]|\d\d)(?!\d)))")
 _OPENAI_REASONING = re.compile(r"gpt-[5-9]|o\d")
@@ -88,9 +90,10 @@ def read_reply(route: Route, request: Request, rung: Rung, body: Any) -> Reply |
 
 def _messages_body(route: Route, request: Request, rung: Rung) -> Json:
     options, name = route.options, request.verdict_name
+    newer = "claude-" in route.model and not _BEFORE_JSON_SCHEMA.search(route.model)
     body: Json = {
         "model": route.model,
-        "max_tokens": options.max_tokens or DEFAULT_MAX_TOKENS,
+        "max_tokens": options.max_tokens or (_MAX_TOKENS_OF_NEWER_CLAUDE if newer else _MAX_TOKENS),
         "system": request.system or None,
         "messages": [{"role": "user", "content": request.user}],
         "temperature": options.temperature,
@@ -158,6 +161,8 @@ def _read_messages(body: Any, tool: str) -> tuple[Reply, Any]:
         truncated=stop in ("max_tokens", "model_context_window_exceeded"),
         refused=stop == "refusal",
     )
+    if stop == "schema_enforcement_failed":
+        return reply, ""
     return reply, next((b["input"] for b in blocks if b["type"] == "tool_use" and b["name"] == tool), None)
 
 
