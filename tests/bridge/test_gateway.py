@@ -5,6 +5,7 @@ import json
 import os
 import ssl
 import subprocess
+from contextlib import nullcontext
 from urllib.parse import parse_qs
 
 import aiohttp
@@ -18,11 +19,13 @@ from hypothesis import strategies as st
 from evalrun.api.charges import Usage
 from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.bridge.gateway.events import Events
+from evalrun.bridge.gateway.relay import Relay
 from evalrun.providers.usage import messages_usage
 from evalrun.results.records import AgentResult
-from tests.bridge.gateways import ASKED, BODIES, GPT, QUESTION, SONNET, provider, until
+from tests.bridge.gateways import ASKED, BODIES, GPT, QUESTION, SONNET, provider
 from tests.openrouter.runs import GLM, HAIKU
 from tests.providers.test_network import certificate, port_of, relay  # noqa: F401
+from tests.waiting import until
 
 WAYS = [
     *((way, "messages") for way in ("anthropic", "vertex", "openrouter")),
@@ -167,6 +170,44 @@ async def test_an_error_inside_a_200_is_seen(trial_on, standin, path, stream):
     assert trial.charges == []
     with pytest.raises(Fault, match="429"):
         trial.lease.raise_for_provider()
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome", "lost"),
+    [
+        ("context_length_exceeded", nullcontext(), []),
+        ("rate_limit_exceeded", pytest.raises(Fault, match="429"), []),
+        ("insufficient_quota", pytest.raises(RunError, match="is spent"), []),
+        ("server_error", pytest.raises(Fault, match="502"), [True]),
+    ],
+)
+async def test_a_response_that_fails_after_it_was_created_is_sorted_by_its_code(trial_on, code, outcome, lost):
+    async def fail(request):
+        failed = {"usage": None, "error": {"code": code, "message": "No."}}
+        events = [{"type": "response.created", "response": {}}, {"type": "response.failed", "response": failed}]
+        return web.Response(headers=SSE, text="".join(f"data: {json.dumps(event)}\n\n" for event in events))
+
+    async with provider(fail) as url:
+        trial = await trial_on(env={"OPENAI_BASE_URL": url})
+        await trial.ask("responses", stream=True)
+    assert [charge.lost for charge in trial.charges] == lost
+    with outcome:
+        await trial.end()
+        trial.lease.raise_for_provider()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_under_a_cap_an_agent_that_hangs_up_before_the_reply_still_pays(trial_on, standin, monkeypatch, stream):
+    relays, run = [], Relay.run
+    monkeypatch.setattr(Relay, "run", lambda self: relays.append(self) or run(self))
+    hold, trial = standin.hold(), await trial_on(cap=1)
+    asking = asyncio.create_task(trial.ask(stream=stream))
+    await asyncio.to_thread(hold.wait)
+    asking.cancel()
+    await until(lambda: relays[0].request.transport is None)
+    hold.release()
+    await until(lambda: trial.charges)
+    assert trial.account.usd == pytest.approx(standin.spend())
 
 
 async def test_a_bad_request_is_the_specs_fault_only_until_the_model_has_answered(trial_on, standin):

@@ -9,10 +9,19 @@ import pytest
 from evalrun.api.reasons import Reason, RunError
 from evalrun.bridge.gateway import server
 from evalrun.results.records import AgentResult
-from tests.bridge.gateways import ASKED, GPT, until
+from tests.bridge.gateways import ASKED, GPT
 from tests.openrouter.runs import GLM, SONNET
+from tests.waiting import until
 
 BODY = json.dumps({"model": GLM, "messages": ASKED}).encode()
+ADVISOR = {"type": "advisor_20260301", "name": "advisor", "model": SONNET}
+ADDITION = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": ADVISOR}}
+
+
+def with_block(block):
+    return {"path": "messages", "messages": [*ASKED, {"role": "system", "content": [block]}]}
+
+
 REFUSED = {
     "another path": (404, "is not served", {"path": "keys"}),
     "a path below a served one": (404, "is not served", {"path": "responses/resp_1/cancel"}),
@@ -31,6 +40,9 @@ REFUSED = {
     "a preset": (400, "preset could", {"preset": "mine"}),
     "a tool with a model": (400, "model of its own", {"tools": [{"type": "openrouter:advisor"}]}),
     "such a tool in the input": (400, "its own", {"path": "responses", "input": [{"tools": [{"model": "x"}]}]}),
+    "such a tool in a message": (400, "its own", with_block(ADDITION)),
+    "such a tool in a compaction": (400, "its own", with_block({"type": "compaction", "tool_changes": [ADDITION]})),
+    "a flood of values": (413, "1,000,000", {"data": BODY[:-1] + b',"a":[' + b"{}," * 500_000 + b"0]}"}),
     "a background response": (400, "background", {"path": "responses", "background": True}),
     "a stream flag that is no boolean": (400, "true or false", {"stream": "true"}),
     "a compressed body": (415, "plain JSON", {"data": gzip.compress(BODY), "headers": {"content-encoding": "gzip"}}),
@@ -46,7 +58,8 @@ async def test_bad_input_gets_a_clear_error_and_reaches_no_provider(trial_on, st
     trial = await trial_on("openrouter")
     status, text = await trial.ask(**request)
     error = json.loads(text)["error"]
-    assert (status, set(error)) == (expected, {"type", "message", "param", "code"})
+    members = {"type", "message"} if request.get("path") == "messages" else {"type", "message", "param", "code"}
+    assert (status, set(error)) == (expected, members)
     assert words in error["message"]
     assert (standin.calls(), trial.charges) == ([], [])
     trial.lease.raise_for_provider()
@@ -137,6 +150,30 @@ async def test_far_from_the_cap_a_trials_requests_run_at_once(trial_on, standin)
     await until(lambda: standin.stats().peak_concurrency == 8)
     hold.release()
     assert {status for status, _ in await asking} == {200}
+
+
+async def test_a_trial_that_ends_before_its_bill_still_spends_the_runs_cap(gateway, standin):
+    standin.usage(input=0, output=500_000)
+    start, hold = await gateway(run_cap=0.5), standin.hold()
+    trial = await start()
+    asking = asyncio.gather(trial.ask(max_tokens=500_000), trial.ask(max_tokens=500_000))
+    await until(lambda: len(trial.lease.tasks) == 2 and standin.calls())
+    ending = asyncio.create_task(trial.end())
+    await asyncio.sleep(0)
+    assert (await trial.ask())[0] == 401
+    hold.release()
+    await ending
+    assert sorted(status for status, _ in await asking) == [200, 401]
+    assert (trial.account.usd, (await (await start()).ask())[0]) == (standin.spend(), 402)
+
+
+async def test_a_trial_waits_for_its_last_bill_only_so_long(trial_on, standin, monkeypatch):
+    monkeypatch.setattr("evalrun.bridge.gateway.lease.DRAIN_SECONDS", 0.01)
+    hold, trial = standin.hold(), await trial_on(cap=1)
+    asking = asyncio.create_task(trial.ask())
+    await asyncio.to_thread(hold.wait)
+    await trial.end()
+    assert ((await asking)[0], [charge.lost for charge in trial.charges]) == (401, [True])
 
 
 async def test_under_a_cap_a_reply_with_no_usage_ends_the_run(trial_on, standin):

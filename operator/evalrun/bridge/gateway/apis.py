@@ -65,6 +65,10 @@ class Refusal(Exception):
         return web.Response(status=self.status, body=body, content_type="application/json")
 
 
+def dead_token() -> Refusal:
+    return Refusal(401, "invalid_api_key", "no running trial has this token; use the key in the trial's environment")
+
+
 def find(method: str, path: str, provider: Provider) -> tuple[Api, str | None]:
     """The API of a request and, where its path names one, the model."""
     if method == "POST":

@@ -8,6 +8,8 @@ from evalrun.api.base import Json
 from evalrun.providers.errors import error_in
 
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+_BEFORE_THE_MODEL = ("response.created", "response.queued", "response.in_progress")
+"""The Responses API sends these even for a request that it then refuses."""
 
 
 class Events:
@@ -15,7 +17,7 @@ class Events:
         self.reply: Json = {}
         """The `id`, `provider`, `usage` and `error` so far, as a reply that is not streamed would have them."""
         self.began = False
-        """There has been an event that is no error."""
+        """The model has started to work."""
         self.ended = False
         """The provider has said its last word."""
         self.held = bytearray()
@@ -66,7 +68,7 @@ class Events:
             known.update({name: count for name, count in usage.items() if count or known.get(name) is None})
         if error := error_in(told) or (event if kind == "error" else None):
             reply["error"] = error
-        self.began |= not error
+        self.began |= not error and kind not in _BEFORE_THE_MODEL
         choices = event.get("choices")
         self._finished |= isinstance(choices, list) and any(
             isinstance(choice, dict) and choice.get("finish_reason") for choice in choices

@@ -11,7 +11,7 @@ from typing import Any
 
 from evalrun.api.charges import Account, Charge, Usage
 from evalrun.api.reasons import Fault, Reason, RunError
-from evalrun.bridge.gateway.apis import Refusal
+from evalrun.bridge.gateway.apis import Refusal, dead_token
 from evalrun.bridge.gateway.turnstile import Lane, Turnstile
 from evalrun.bridge.gateway.vetting import Call
 from evalrun.providers.booking import book_reply
@@ -27,6 +27,8 @@ MAX_REQUESTS = 50_000
 """A trial's record keeps each one."""
 GRACE_SECONDS = 2
 """For an agent that has been refused for good to end by itself."""
+DRAIN_SECONDS = 120
+"""For the replies that are still on their way when a capped trial ends."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ class TrialLease:
         self._charges: list[Charge] = []
         self._blame: Fault | RunError | None = None
         self._silence: tuple[Route, float] | None = None
-        self._heard = False
+        self._heard = self._over = False
         self._stopped: str | None = None
         """Why it gets no more requests, worded to follow "the agent"."""
         self._stop_agent: Callable[[], None] = lambda: None
@@ -108,10 +110,9 @@ class TrialLease:
         self._blame = None
 
     def failed(self, route: Route, failure: Failure) -> None:
-        """Once a model has answered, a request that it will not take is of the agent's own making."""
         failure = replace(failure, message=self._books.redactor.text(failure.message))
-        if failure.kind is Kind.BAD_REQUEST and route.model in self._books.proven:
-            failure = replace(failure, kind=Kind.RETRY if failure.status == 404 else Kind.BAD_INPUT)
+        if route.model in self._books.proven:
+            failure = failure.once_answered()
         self._blame = None if failure.kind is Kind.BAD_INPUT else failure.error(route)
         if failure.kind in ABOUT_THE_KEY and isinstance(self._blame, RunError):
             self.end_run(self._blame)
@@ -131,6 +132,12 @@ class TrialLease:
         if not task.cancelled():
             task.exception()  # The agent that it was meant for may have hung up.
 
+    async def drain(self) -> None:
+        """Under a cap, wait for the bills of open requests, or each trial could spend unseen by ending before them."""
+        self._over = True
+        if self.capped and self.tasks and not self.fatal:
+            await asyncio.wait(self.tasks, timeout=DRAIN_SECONDS)
+
     async def close(self) -> None:
         """Cut the requests in flight. Each books what is known of it."""
         for task in self.tasks:
@@ -141,6 +148,8 @@ class TrialLease:
             self._grace.cancel()
 
     def _check(self) -> None:
+        if self._over:
+            raise dead_token()
         self.raise_if_ended()
         if (left := self._account.allowance) is not None and left <= 0:
             run_left = self._account.run_allowance

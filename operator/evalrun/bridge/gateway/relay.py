@@ -16,7 +16,7 @@ from evalrun.bridge.gateway.lease import Books, TrialLease
 from evalrun.bridge.gateway.upstream import Upstream
 from evalrun.bridge.gateway.vetting import Call
 from evalrun.providers.booking import charge_for, failed_charge
-from evalrun.providers.errors import Failure, Kind, classify, error_in
+from evalrun.providers.errors import NOT_THE_API, Failure, Kind, classify, error_in
 from evalrun.providers.sdks import NoReplyError, Response, transport_failed
 
 MAX_REPLY_BYTES = 64 * MIB
@@ -24,7 +24,6 @@ MAX_REPLY_BYTES = 64 * MIB
 
 _TOO_LARGE = Failure(Kind.BAD_INPUT, None, f"the reply is past the limit of {MAX_REPLY_BYTES // MIB} MiB")
 _BROKE_OFF = Failure(Kind.RETRY, None, "the stream broke off")
-_NOT_THE_API = Failure(Kind.RETRY, None, "the reply is not the API's; check that the address is right")
 
 
 @dataclass(slots=True)
@@ -81,7 +80,7 @@ class Relay:
             self.lease.raise_if_ended()
             raw = self.books.redactor.bytes(raw)
         else:
-            self._settle(None if isinstance(body, dict) else _NOT_THE_API, whole=isinstance(body, dict))
+            self._settle(None if isinstance(body, dict) else NOT_THE_API, whole=isinstance(body, dict))
         if 300 <= reply.status < 400:
             raise Refusal(400, "redirected", f"{self.call.route.host} redirects; give the run its final address")
         return web.Response(status=reply.status, body=raw, headers=self.upstream.headers_for_agent(reply))

@@ -55,6 +55,7 @@ class Gateway:
         lease = self._leases[token] = TrialLease(self._books, account, env)
         try:
             yield lease
+            await lease.drain()
         finally:
             del self._leases[token]
             await lease.close()
@@ -77,7 +78,7 @@ class Gateway:
         bearer = request.headers.get("authorization", "").rpartition(" ")[2]
         if lease := self._leases.get(bearer) or self._leases.get(request.headers.get("x-api-key", "")):
             return lease
-        raise _dead_token()
+        raise apis.dead_token()
 
     async def _while_leased(
         self, lease: TrialLease, request: web.BaseRequest, api: apis.Api, model: str | None
@@ -107,7 +108,7 @@ class Gateway:
             return task.result()
         if relay and relay.streaming:
             hang_up(request)
-        raise _dead_token()
+        raise apis.dead_token()
 
 
 @asynccontextmanager
@@ -154,10 +155,6 @@ async def _body_of(request: web.BaseRequest, lease: TrialLease) -> AsyncIterator
 def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
         raise Refusal(413, "request_too_large", f"the body is past the limit of {MAX_BODY_BYTES // MIB} MiB")
-
-
-def _dead_token() -> Refusal:
-    return Refusal(401, "invalid_api_key", "no running trial has this token; use the key in the trial's environment")
 
 
 def _too_many() -> Refusal:

@@ -29,9 +29,10 @@ class Turnstile:
     @asynccontextmanager
     async def enter(self, lane: Lane, ceiling: Callable[[], float], check: Callable[[], None]) -> AsyncIterator[None]:
         """`check` raises for a request that waiting cannot help. Book the request before leaving."""
+        amount = 0.0
         while True:
             check()
-            amount = ceiling() if lane.on_trust else 0
+            amount = (amount or ceiling()) if lane.on_trust else 0
             if self._fits(lane, amount):
                 break
             await self._moved.wait()

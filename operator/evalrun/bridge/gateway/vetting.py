@@ -17,6 +17,9 @@ from evalrun.providers.openrouter.routing import agent_models, provider_object
 from evalrun.providers.roles import Roles
 from evalrun.providers.routes import Route
 
+MAX_VALUES = 1_000_000
+"""Parsed, each takes up to 200 bytes. They are counted by punctuation, of which no context window holds as much."""
+
 _VERTEX_VERSION = "vertex-2023-10-16"
 _LONGEST_REPLY_TOKENS = 128_000
 """Assumed of a request that sets no limit."""
@@ -72,6 +75,8 @@ def routes_by_model(frozen: FrozenRun, roles: Roles) -> dict[str, Route]:
 
 def vet(api: Api, raw: bytes | bytearray, routes: Mapping[str, Route], model_in_path: str | None = None) -> Call:
     """The body is written anew, so that the provider cannot read it otherwise, as it might a repeated key."""
+    if len(raw) > MAX_VALUES and sum(map(raw.count, b",[{")) > MAX_VALUES:
+        raise Refusal(413, "request_too_large", f"the body is past the limit of {MAX_VALUES:,} commas and brackets")
     try:
         body = orjson.loads(raw)
         if not isinstance(body, dict):
@@ -108,10 +113,21 @@ def _problems(body: Json, route: Route) -> Iterator[str]:
     for name in ("service_tier", "speed"):
         if route.provider != "openrouter" and body.get(name) not in _PLAIN_TIERS:
             yield f"this {name} costs more than the declared prices say; remove it"
+    for tool in _tools(body):
+        if "model" in tool or _OTHER_MODEL_TOOLS.search(str(tool.get("type"))):
+            yield f"the tool {shorten(ascii(tool.get('type')), 100)} calls a model of its own; remove it"
+
+
+def _tools(body: Json) -> Iterator[Json]:
+    """Responses can also add a tool in an item of its input, and Messages in a block of a message."""
     for holder in (body, *_objects(body.get("input"))):
-        for tool in _objects(holder.get("tools")):
-            if "model" in tool or _OTHER_MODEL_TOOLS.search(str(tool.get("type"))):
-                yield f"the tool {shorten(ascii(tool.get('type')), 100)} calls a model of its own; remove it"
+        yield from _objects(holder.get("tools"))
+    for message in _objects(body.get("messages")):
+        for block in _objects(message.get("content")):
+            for change in (block, *_objects(block.get("tool_changes"))):
+                match change.get("tool"):
+                    case {"definition": dict(tool)}:
+                        yield tool
 
 
 def _address(api: Api, body: Json, model: str, route: Route) -> None:
