@@ -5,6 +5,7 @@ import errno
 import os
 import signal
 import sys
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from evalrun.api.limits import MIB
 from evalrun.bridge import process as process_module
 from evalrun.runners.sandbox import Command, SidecarLost
+from tests.waiting import until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper and /proc")
 
@@ -160,6 +162,17 @@ async def test_lines_that_were_read_are_no_flood(sidecar, monkeypatch):
         for _ in range(5):
             process.write(b"x" * 900 + b"\n")
             assert len(await anext(process.lines())) == 901
+
+
+async def test_many_short_lines_that_wait_take_no_more_memory_than_their_bytes(sidecar):
+    async with sidecar.start(shell(sidecar, f"yes | head -c {2 * MIB}")) as process:
+        await until(lambda: process._ending)
+        tracemalloc.start()
+        line = await anext(process.lines())
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (line, len((await process.wait()).stdout)) == (b"y\n", 2 * MIB - 2)
+    assert peak < 10 * MIB
 
 
 @linux_only

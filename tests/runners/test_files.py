@@ -2,14 +2,25 @@
 
 import os
 import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
 from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
 from evalrun.results.records import Binary
 from evalrun.runners import outputs
-from evalrun.runners.files import LimitExceeded, copy_tree, read_file, remove_tree, run_sized, walk, write_files
+from evalrun.runners.files import (
+    LimitExceeded,
+    copy_tree,
+    move_over,
+    read_file,
+    remove_tree,
+    run_sized,
+    walk,
+    write_files,
+)
 from evalrun.runners.outputs import collect, make_output_folders, snapshot
 
 
@@ -28,6 +39,18 @@ def tree(tmp_path, outside):
     (root / "folder-link").symlink_to(outside)
     os.mkfifo(root / "out" / "pipe")
     return root
+
+
+@pytest.fixture
+def unprivileged():
+    """A folder of a user whom permissions bind, as they do not bind root."""
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+            yield Path(folder)
+    finally:
+        os.seteuid(user)
 
 
 def nest(root, depth):
@@ -62,8 +85,10 @@ def test_odd_names_and_bytes_are_kept_as_valid_text(tree):
     assert collect(tree, ["odd"], {}).files == {"odd/\\xff\n": Binary(base64="/w==")}
 
 
-def test_what_was_made_unreadable_is_still_collected_and_removed(tree):
-    for path in (tree / "out" / "a.txt", tree / "out", tree):
+def test_what_was_made_unreadable_is_still_collected_and_removed(unprivileged):
+    tree = unprivileged / "trial" / "workspace"
+    write_files(tree, {"out/a.txt": b"a"})
+    for path in (tree / "out" / "a.txt", tree / "out", tree, tree.parent):
         path.chmod(0)
     assert collect(tree, ["out/a.txt"], {}).files == {"out/a.txt": "a"}
     (tree / "out").chmod(0o400)
@@ -118,6 +143,19 @@ def test_a_copy_is_redacted_and_keeps_only_links_that_stay_inside(tree, tmp_path
     assert sorted(entry.path for entry in walk(copy)) == ["out", "out/a.txt", "out/top", "run.sh"]
     assert (copy / "run.sh").read_bytes().endswith(b"x***\n")
     assert os.access(copy / "run.sh", os.X_OK)
+
+
+def test_no_link_leads_to_the_files_that_are_moved_over_a_copy(tmp_path):
+    case, copy = tmp_path / "case", tmp_path / "copy"
+    write_files(case, {"expected": b"answer", "tests/golden": b"answer"})
+    write_files(copy, {"expected": b"decoy", "tests/own": b"own"})
+    links = {"file": "expected", "chain": "file", "new": "tests/golden", "folder": "tests", "top": "."}
+    for name, target in (links | {"kept": "tests/own", "loop": "loop"}).items():
+        (copy / name).symlink_to(target)
+    move_over(case, copy)
+    left = sorted(entry.path for entry in walk(copy))
+    assert left == ["expected", "kept", "loop", "tests", "tests/golden", "tests/own"]
+    assert [(copy / name).read_text() for name in ("expected", "kept")] == ["answer", "own"]
 
 
 def test_writing_replaces_links_and_never_leaves_the_root(tree, outside):

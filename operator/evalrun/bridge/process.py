@@ -2,7 +2,6 @@
 
 import asyncio
 import tempfile
-from collections import deque
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import IO
@@ -58,8 +57,8 @@ class RemoteProcess:
         self._send = send
         self._give_up = give_up
         self._outputs = {wire.STDOUT: _Output(folder), wire.STDERR: _Output(folder)}
-        self._lines: deque[bytes] = deque()
-        self._partial_line = bytearray()
+        self._taken = bytearray()
+        """Standard output that `lines` has yet to give."""
         self._printed = self._unread = 0
         self._timed_out = self._flooded = self._done = False
         self._ending: tuple[int, bool, int | None] | None = None
@@ -78,23 +77,23 @@ class RemoteProcess:
         self._send(wire.CLOSE_STDIN, b"")
 
     async def lines(self) -> AsyncIterator[bytes]:
+        searched = 0
         while True:
-            while self._lines:
-                self._unread -= len(self._lines[0])
-                yield self._lines.popleft()
-            if data := self._outputs[wire.STDOUT].take():
-                *whole, rest = data.split(b"\n")
-                for line in whole:
-                    self._lines.append(b"".join((self._partial_line, line, b"\n")))
-                    self._partial_line.clear()
-                self._partial_line += rest
+            if end := self._taken.find(b"\n", searched) + 1:
+                line, searched = bytes(self._taken[:end]), 0
+                del self._taken[:end]
+                self._unread -= end
+                yield line
+            elif data := self._outputs[wire.STDOUT].take():
+                searched = len(self._taken)
+                self._taken += data
             elif self._ending is None:
                 await self._change()
-            elif self._partial_line and not self._flooded:
-                self._lines.append(bytes(self._partial_line))
-                self._partial_line.clear()
             else:
-                return
+                break
+        if self._taken and not self._flooded:
+            line, self._taken = bytes(self._taken), bytearray()
+            yield line
 
     def stop(self) -> None:
         self._stop(self._command.grace)
@@ -106,7 +105,7 @@ class RemoteProcess:
             code, filled_disk, start_errno = self._ending
             self._exit = Exit(
                 code=code,
-                stdout=b"".join((*self._lines, self._partial_line, self._outputs[wire.STDOUT].take())),
+                stdout=b"".join((self._taken, self._outputs[wire.STDOUT].take())),
                 stderr=self._outputs[wire.STDERR].take(),
                 timed_out=self._timed_out,
                 flooded=self._flooded,
@@ -163,7 +162,7 @@ class RemoteProcess:
         if self._flooded:
             for each in self._outputs.values():
                 each.cut()
-            del self._partial_line[_KEPT_OF_A_FLOOD:]
+            del self._taken[_KEPT_OF_A_FLOOD:]
             self._stop(0)
 
     def _time_out(self) -> None:

@@ -1,6 +1,6 @@
 """Reading, copying and removing trees that an agent controls.
 
-The folders above a `root` are trusted. From `root` down, no symlink is followed and only regular files are opened.
+The names above a `root` are trusted. From `root` down, no symlink is followed and only regular files are opened.
 Every step is relative to an open folder, so swapping a name while we work gains nothing.
 """
 
@@ -161,6 +161,38 @@ def _stays_inside(target: str, depth: int) -> bool:
     return not target.startswith("/") and ups <= depth and ".." not in parts[ups:]
 
 
+def move_over(source: Path, target: Path) -> None:
+    """Merge a trusted folder into a copy of an agent's, in place of whatever is in its way.
+
+    Links to what came from `source` are removed, or an agent could hand in a link to the reference answer as its own.
+    """
+    places = [target / entry.path for entry in walk(source)]
+    if not places:
+        return
+    _merge(source, target)
+    theirs = {place.lstat().st_ino for place in (target, *places)}
+    for link in [entry.path for entry in walk(target) if _leads_to(entry) in theirs]:
+        remove_file(target, link)
+
+
+def _merge(source: Path, target: Path) -> None:
+    for entry in list(source.iterdir()):
+        place = target / entry.name
+        if entry.is_dir() and not place.is_symlink() and place.is_dir():
+            _merge(entry, place)
+        else:
+            remove_tree(place)
+            entry.rename(place)
+
+
+def _leads_to(entry: Entry) -> int | None:
+    """The inode at the end of a symlink, which `copy_tree` has kept inside the tree."""
+    if stat.S_ISLNK(entry.status.st_mode):
+        with suppress(OSError):
+            return os.stat(entry.name, dir_fd=entry.folder).st_ino
+    return None
+
+
 def remove_tree(path: Path) -> None:
     """Remove whatever is at `path`, however deep or unreadable."""
     _remove(None, str(path))
@@ -223,6 +255,8 @@ def _open(parent: int | None, name: str, flags: int) -> int | None:
         except PermissionError:
             if parent is not None:
                 os.fchmod(parent, 0o700)
+            elif not os.path.lexists(name):  # The folder above a workspace is the agent's too.
+                Path(name).parent.chmod(0o700)
             with suppress(NotImplementedError, ValueError):  # How Python refuses a symlink here.
                 os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
             return os.open(name, flags, dir_fd=parent)
