@@ -17,6 +17,7 @@ from evalrun.providers.roles import resolve
 from evalrun.runners import factory
 from evalrun.runners.base import Attempt, Workspace
 from evalrun.runners.files import write_files
+from tests.waiting import until
 
 SKILL = "---\nname: greet\ndescription: Greets.\n---\nBODY OF THE SKILL $ARGUMENTS\n"
 
@@ -83,11 +84,13 @@ class Bench:
             await clients.close()
             await sidecar.close()
 
+    def has(self, path):
+        return hasattr(self, "workspace") and (self.workspace.path / path).exists()
+
     async def cancel_once(self, running, path):
         """Cancel a run when the agent has made this file."""
         task = asyncio.ensure_future(running)
-        while not task.done() and not (hasattr(self, "workspace") and (self.workspace.path / path).exists()):
-            await asyncio.wait([task], timeout=0.02)
+        await until(lambda: task.done() or self.has(path))
         task.cancel()
         await task
 

@@ -19,6 +19,7 @@ from evalrun.runners.agent import AgentRunner
 from evalrun.runners.base import Attempt, Workspace
 from evalrun.runners.cli import CliProgram
 from evalrun.runners.files import write_files
+from tests.waiting import TIME_LIMIT, timed_out_once, until
 
 CASE = Case("c1", {"name": "Ada; $(id) {model}", "prompt": "own"}, {"answer": "42"})
 PRICES = {"m": {"inputPerMTok": 1, "outputPerMTok": 2}, "small": {"inputPerMTok": 0.5, "outputPerMTok": 0.5}}
@@ -102,10 +103,11 @@ async def test_with_no_task_the_prompt_is_the_cases_own_field(trial):
     assert (await trial(["echo", "{prompt}", "{args}", "{max_budget_usd}"])).stdout == "own  100\n"
 
 
-async def test_an_agent_that_times_out_is_judged_as_it_stands(trial):
+async def test_an_agent_that_times_out_is_judged_as_it_stands(trial, sidecar):
     account = Account()
-    command = reporting({"cost_usd": 1}, then="sleep 60")
-    result = await trial(command, account, execution={"timeoutSeconds": 1}, outputs=[{"path": "output"}])
+    command = reporting({"cost_usd": 1}, then="touch began; sleep 600")
+    running = trial(command, account, execution={"timeoutSeconds": TIME_LIMIT}, outputs=[{"path": "output"}])
+    result = await timed_out_once(running, (sidecar.root / "trial0/workspace/began").exists)
     assert (result.failure, result.exit_code, list(result.files)) == (
         "the agent timed out",
         -1,
@@ -199,8 +201,7 @@ async def test_unusable_metrics_are_an_unknown_cost(trial, metrics):
 async def test_a_cancelled_agent_is_a_lost_attempt(trial, sidecar):
     account = Account()
     task = asyncio.create_task(trial(sh("touch started; sleep 60"), account))
-    while not (sidecar.root / "trial0/workspace/started").exists():  # noqa: ASYNC110
-        await asyncio.sleep(0.005)
+    await until((sidecar.root / "trial0/workspace/started").exists)
     task.cancel()
     await asyncio.wait([task])
     assert [charge.lost for charge in account.charges] == [True]

@@ -8,6 +8,7 @@ from evalrun.providers.roles import resolve
 from evalrun.runners.base import Attempt
 from evalrun.runners.chat import ChatRunner
 from tests.providers.specs import Ledger, run_spec
+from tests.waiting import TIME_LIMIT, timed_out_once
 
 CASE = Case("one", {"question": "The capital of France? {{ 7 * 7 }}"}, {"answer": "Paris"})
 
@@ -61,11 +62,10 @@ async def test_a_reply_that_is_cut_short_fails_unless_the_run_asked_for_it(chat,
 
 
 async def test_silence_leaves_the_trial_unscored_and_the_call_lost(chat, standin):
-    runner, ledger = chat(execution={"timeoutSeconds": 1}), Ledger()
-    await run(chat())
+    runner, ledger = chat(execution={"timeoutSeconds": TIME_LIMIT}), Ledger()
     standin.hold()
     with pytest.raises(Fault, match="timeoutSeconds") as raised:
-        await run(runner, ledger)
+        await timed_out_once(run(runner, ledger), standin.calls)
     assert raised.value.final
     assert [charge.lost for charge in ledger.charges] == [True]
 

@@ -171,8 +171,9 @@ async def test_a_missing_model_is_not_swapped_for_the_workspaces_fallback(bench,
 
 
 async def test_a_subagent_keeps_to_its_model_and_two_results_are_one_cost(bench, standin, secret):
-    standin.script([tool("Agent", **SUBAGENT, model="opus"), "Done."])
-    standin.script([tool("Bash", command="sleep 0.2"), "Found."], prompt="SUBTASK")
+    standin.script([tool("Agent", **SUBAGENT, model="opus"), "Main is done."])
+    after_main = "until grep -qs 'Main is don[e]' ~/.claude/projects/*/*.jsonl; do sleep 0.01; done"
+    standin.script([tool("Bash", command=after_main), "Found."], prompt="SUBTASK")
     prices = {"prices": {"claude-haiku-4-5": {"inputPerMTok": 100, "outputPerMTok": 0}}}
     result = await bench.run(spec(models={"subagent": "claude-haiku-4-5"}, more=prices), secret)
     main, subagent = sorted(bench.ledger.charges, key=lambda charge: charge.model != MODEL)

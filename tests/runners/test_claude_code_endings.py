@@ -19,6 +19,7 @@ from tests.runners.claude_runs import (
     spec,
     under_plan,
 )
+from tests.waiting import TIME_LIMIT, timed_out_once
 
 
 @pytest.fixture
@@ -63,9 +64,10 @@ async def test_an_outage_is_a_fault_and_what_came_before_it_is_booked(bench, sta
 
 
 async def test_running_out_of_time_in_an_outage_is_a_fault(bench, standin, secret):
+    standin.fail(503, retry_after=0, times=1)
     standin.fail(503, retry_after=30)
-    with pytest.raises(Fault):
-        await bench.run(spec(timeoutSeconds=1), secret)
+    with pytest.raises(Fault, match="503"):
+        await timed_out_once(bench.run(spec(timeoutSeconds=TIME_LIMIT), secret), lambda: len(standin.calls()) > 1)
 
 
 async def test_a_request_that_the_agent_spoilt_is_its_own_failure(bench, standin, secret):
@@ -103,8 +105,8 @@ async def test_a_broken_stream_and_a_reply_with_no_counts_are_lost(bench, standi
 
 
 async def test_a_trial_that_times_out_still_has_its_cost(bench, standin, secret):
-    standin.script([tool("Bash", command="python3 -c 'import time; time.sleep(60)'")])
-    result = await bench.run(spec(timeoutSeconds=2), secret)
+    standin.script([tool("Bash", command="touch began; tail -f began")])
+    result = await timed_out_once(bench.run(spec(timeoutSeconds=TIME_LIMIT), secret), lambda: bench.has("began"))
     assert (result.failure, result.exit_code) == ("the agent timed out", -1)
     assert [(charge.usd, charge.lost) for charge in bench.ledger.charges] == [(pytest.approx(standin.spend()), False)]
 
@@ -120,7 +122,7 @@ async def test_a_cancelled_trial_still_has_its_cost(bench, standin, secret):
 async def test_the_trials_cap_stops_the_agent(bench, standin, secret, vertex, priced_by):
     standin.script(ENDLESS)
     standin.usage(input=10_000, output=0)
-    standin.delay(0.1)
+    standin.hold(skip=3)
     # The declared price is a tenth of Claude Code's own, which would stop it after one call.
     rate, env = (3, vertex) if priced_by == "itself" else (0.3, secret)
     bench.ledger.trial_cap = rate * 0.025
@@ -132,6 +134,8 @@ async def test_the_trials_cap_stops_the_agent(bench, standin, secret, vertex, pr
 
 async def test_the_runs_cap_is_not_the_agents_failure(bench, standin, secret):
     standin.script(ENDLESS)
+    standin.usage(input=10_000, output=0)
+    standin.hold(skip=1)
     bench.ledger.run_cap = 0.01
     with pytest.raises(RunError, match=r"budget\.runUSD is spent"):
         await bench.run(spec(), secret)
@@ -156,11 +160,12 @@ async def test_under_a_plan_every_generation_is_looked_up_and_the_estimate_stops
 
 async def test_under_a_plan_the_inline_bill_holds_the_cap(bench, standin):
     standin.script(ENDLESS)
-    standin.delay(0.1)
-    bench.ledger.trial_cap = 0.002
+    standin.usage(input=10_000, output=0)
+    standin.hold(skip=3)
+    bench.ledger.trial_cap = 0.0025  # Each call costs 0.001.
     result = await bench.run(**under_plan(standin), secret={"OPENROUTER_API_KEY": standin.key()})
     assert result.failure == "the agent was stopped at its budget"
-    assert 0.002 <= result.cost_usd == pytest.approx(bench.ledger.accrued)
+    assert bench.ledger.trial_cap <= result.cost_usd == pytest.approx(bench.ledger.accrued)
     assert result.cost_usd == pytest.approx(
         sum(call.cost for call in standin.calls() if call.id in bench.ledger.looked_up)
     )

@@ -32,6 +32,12 @@ def spec(runner=None, more=None, **execution):
     return run | (more or {})
 
 
+def until_logged(calls):
+    """Codex writes its rollout in the background."""
+    count = "$(cat ~/.codex/sessions/*/*/*/*.jsonl | grep -c 'token_usage_recor[d]')"
+    return f"until [ {count} -ge {calls} ]; do sleep 0.01; done"
+
+
 def shell(command):
     return tool("exec_command", cmd=command, login=False)
 
@@ -151,19 +157,20 @@ async def test_printing_cannot_fake_a_providers_fault(bench, standin, secret):
 
 
 async def test_a_cancelled_trial_still_has_its_cost(bench, standin, secret):
-    standin.script([shell("true"), shell("sleep 0.2; touch began; sleep 60")])
+    standin.script([shell("true"), shell(f"{until_logged(2)}; touch began; sleep 60")])
     with pytest.raises(asyncio.CancelledError):
         await bench.cancel_once(bench.run(spec(), secret), "began")
     assert bench.ledger.usd == pytest.approx(standin.spend())
 
 
 async def test_the_trials_cap_stops_the_agent(bench, standin, secret):
-    standin.script([shell("sleep 0.1")] * 30)
+    standin.script([shell(until_logged(calls)) for calls in range(1, 9)])
+    standin.hold(skip=3)
     standin.usage(input=10_000, output=0)
     bench.ledger.trial_cap = 0.025
     result = await bench.run(spec(more={"prices": {MODEL: {"inputPerMTok": 1, "outputPerMTok": 0}}}), secret)
     assert result.failure == "the agent was stopped at its budget"
-    assert 0.025 < bench.ledger.usd < 0.045
+    assert bench.ledger.usd == pytest.approx(0.03)
 
 
 async def test_when_metered_it_uses_the_lease_and_books_nothing(bench, standin, standin_server):
