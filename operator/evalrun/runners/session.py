@@ -138,8 +138,7 @@ class Session(ABC):
 
     def _blame(self, refusal: Failure) -> Fault | RunError | None:
         """Once the model has answered, a request that it will not take is of the agent's own making."""
-        if self.answered and refusal.kind is Kind.BAD_REQUEST:
-            refusal = replace(refusal, kind=Kind.RETRY if refusal.status == 404 else Kind.BAD_INPUT)
+        refusal = refusal.once_answered() if self.answered else refusal
         return None if self.answered and refusal.kind is Kind.BAD_INPUT else refusal.error(self.tab.route)
 
     def _cost(self) -> float | None:
