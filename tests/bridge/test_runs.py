@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -58,6 +59,18 @@ def test_the_bill_equals_the_providers_and_a_retry_is_counted(local, standin, ch
     cost = run.status["cost"]
     assert (cost["agent"]["usd"], cost["agent"]["source"], cost["judge"]["usd"]) == (0.3, "declared:prices", 0.3)
     assert (cost["totalUSD"], run.status["trials"]["retried"]) == (pytest.approx(standin.spend()), 1)
+
+
+def test_more_calls_at_once_than_the_usual_limit_on_open_files(local, standin, chat):
+    standin.delay(0.3)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, hard))
+    try:
+        execution = chat["execution"] | {"concurrency": 200, "maxAttempts": 1}
+        process = local.start(**chat | {"execution": execution, "judges": [ALWAYS]}, dataset=cases(200))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert local.finish(process).status["judges"][0]["scored"] == 200
 
 
 def test_a_failed_judging_leaves_the_trial_unscored_and_never_reruns_the_agent(local, standin, chat):

@@ -57,6 +57,14 @@ def test_cached_tokens_have_their_own_rate(model, rates, usd):
     assert charge(model, usage, fields={"prices": {model: rates}}).usd == pytest.approx(usd)
 
 
+def test_a_write_to_the_one_hour_cache_costs_twice_the_input_rate():
+    split = {"ephemeral_5m_input_tokens": 2 * MILLION, "ephemeral_1h_input_tokens": MILLION}
+    usage = messages_usage(
+        {"output_tokens": MILLION, "cache_creation_input_tokens": 3 * MILLION, "cache_creation": split}
+    )
+    assert charge(SONNET, usage, fields={"prices": {SONNET: RATES}}).usd == pytest.approx(20 + 2 * 12.5 + 20)
+
+
 def test_a_sum_of_short_requests_is_not_priced_as_one_long_one():
     assert table_price("claude-sonnet-4-5[1m]", Usage(input_tokens=MILLION), requests=100) == pytest.approx(3)
 

@@ -19,14 +19,11 @@ class Usage(Model):
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
+    hour_cache_write_tokens: Count = 0
+    """Those of the written ones that Anthropic keeps for an hour, at a higher price."""
 
     def __add__(self, other: Self) -> "Usage":
-        return Usage(
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
-            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
-        )
+        return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
 class Charge(Model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
@@ -27,15 +28,25 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_OPEN_FILES = 10_240
+
 
 async def run_shard(frozen: FrozenRun, site: Site, stop: Stop, redactor: Redactor) -> Progress:
     """Return the progress as it was last stored: `done`, or `interrupted` if another pod has to go on."""
+    _allow_more_open_files()
     progress, stored = await site.pages.load()
     if progress.state != "done":
         progress.take_over()
         journal = Journal(frozen, site.shard, progress, site.pages, stop)
         await _Shard(frozen, site, stop, redactor, journal).run(stored)
     return progress
+
+
+def _allow_more_open_files() -> None:
+    """Each call in flight holds a socket, and the usual soft limit is 1,024, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard), hard))
 
 
 class _Shard:

@@ -14,7 +14,7 @@ from evalrun.datasets.trees import hash_entries
 from evalrun.judges.base import COMMAND_SECONDS, Evidence, invalid
 from evalrun.providers.redaction import Redactor
 from evalrun.results.records import Verdict
-from evalrun.runners.files import copy_tree, discard, remove_tree
+from evalrun.runners.files import LimitExceeded, copy_tree, discard, move_over
 from evalrun.runners.sandbox import Command, Exit, Sandbox
 
 _TAIL_LENGTH = 1_500
@@ -63,6 +63,8 @@ class CommandScorer:
                 ended = await self._sandbox.run(
                     Command(self._argv, cwd=root / "workspace", writable=[root], env=env, timeout=self._seconds)
                 )
+            except LimitExceeded as limit:
+                raise Fault(f"the workspace cannot be copied: {limit}", final=True) from None
             finally:
                 await discard(root)
         return self._verdict(ended)
@@ -72,7 +74,7 @@ class CommandScorer:
             (root / folder).mkdir()
         copy_tree(workspace, root / "workspace", self._redactor.bytes)
         self._stager.copy_other_files(case, root / "case", self._script)
-        _move_over(root / "case", root / "workspace")
+        move_over(root / "case", root / "workspace")
 
     def _verdict(self, ended: Exit) -> Verdict:
         # Redaction comes before the cut, which could otherwise leave half a secret.
@@ -91,14 +93,3 @@ class CommandScorer:
 
 def _tail(text: str) -> str:
     return text if len(text) <= _TAIL_LENGTH else "…" + text[-_TAIL_LENGTH:]
-
-
-def _move_over(source: Path, target: Path) -> None:
-    """Merge one folder into another. Whatever is in the way is removed, and no link in `target` is followed."""
-    for entry in list(source.iterdir()):
-        place = target / entry.name
-        if entry.is_dir() and not place.is_symlink() and place.is_dir():
-            _move_over(entry, place)
-        else:
-            remove_tree(place)
-            entry.rename(place)

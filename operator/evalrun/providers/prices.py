@@ -13,6 +13,7 @@ from evalrun.providers.roles import Roles
 from evalrun.providers.routes import Route
 
 _MILLION = 1_000_000
+_HOUR_CACHE_RATIO = 2
 _DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 
 
@@ -139,10 +140,12 @@ def _in_table(model: str) -> bool:
 
 
 def _at_price(price: Price, model: str, usage: Usage) -> float:
-    total = usage.input_tokens * price.input_per_mtok + usage.output_tokens * price.output_per_mtok
+    for_an_hour = min(usage.hour_cache_write_tokens, usage.cache_write_tokens)
+    total = (usage.input_tokens + for_an_hour * _HOUR_CACHE_RATIO) * price.input_per_mtok
+    total += usage.output_tokens * price.output_per_mtok
     for kind, tokens, rate in (
         ("cache_read_tokens", usage.cache_read_tokens, price.cache_read_per_mtok),
-        ("cache_write_tokens", usage.cache_write_tokens, price.cache_write_per_mtok),
+        ("cache_write_tokens", usage.cache_write_tokens - for_an_hour, price.cache_write_per_mtok),
     ):
         if tokens:
             total += tokens * (price.input_per_mtok * _cache_ratio(model, kind) if rate is None else rate)

@@ -19,6 +19,7 @@ def messages_usage(usage: Any) -> Usage | None:
         output_tokens=sum(_count(part, "output_tokens") for part in parts),
         cache_read_tokens=sum(_count(part, "cache_read_input_tokens") for part in parts),
         cache_write_tokens=sum(_count(part, "cache_creation_input_tokens") for part in parts),
+        hour_cache_write_tokens=sum(_count(part.get("cache_creation"), "ephemeral_1h_input_tokens") for part in parts),
     )
 
 
