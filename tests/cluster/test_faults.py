@@ -5,6 +5,8 @@ Kubernetes waits ten seconds before it replaces a pod, so a test puts several ru
 
 import asyncio
 import json
+import os
+import socket
 import ssl
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -61,6 +63,14 @@ def test_a_lost_pod_repeats_only_what_was_in_flight_and_uses_up_no_attempt(names
         assert [(row["index"], row.get("attempts", 1)) for row in stored(namespace, name)] == [*enumerate([1, 1, 2, 1])]
         lines = [line for file in folder.glob(f"*/{name}-*/trials/*") for line in file.read_text().splitlines()]
         assert sorted(json.loads(line)["index"] for line in lines) == [0, 1, 2, 3]
+
+
+def test_sidecars_do_not_keep_a_pod_whose_bridge_died_before_it_listened(namespace):
+    with socket.create_server((os.environ["EVALRUN_TEST_HOST"], 0)) as silent:
+        namespace.apply(cli_run("early", source={"git": {"url": "http://{}:{}/evals".format(*silent.getsockname())}}))
+        pod = working_pod(namespace, "early")
+        chaos.kill(namespace, pod)
+        namespace.wait(pod["metadata"]["name"], lambda status: status["phase"] == "Failed", kind="pods")
 
 
 def test_the_agent_that_takes_its_sidecar_down_is_found_and_judged_as_it_stands(namespace, standin):

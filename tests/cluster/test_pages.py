@@ -13,7 +13,7 @@ from evalrun.kube.config import connect
 from evalrun.kube.errors import ApiError
 from evalrun.results.records import AgentResult, TrialRecord
 from tests.cluster import chaos
-from tests.cluster.harness import manifest, run
+from tests.cluster.harness import manifest
 from tests.cluster.invariants import condition
 from tests.cluster.specs import chat_run, cli_run, completed, model_keys
 
@@ -63,7 +63,11 @@ async def kube(api):
 @pytest.fixture
 def run_id(namespace):
     namespace.apply(cli_run("owner", suspend=True))
-    return RunId(namespace=namespace.name, name="owner", uid=namespace.get("evalruns", "owner")["metadata"]["uid"])
+    return id_of(namespace, "owner")
+
+
+def id_of(namespace, name):
+    return RunId(namespace=namespace.name, name=name, uid=namespace.get("evalruns", name)["metadata"]["uid"])
 
 
 async def indexes(kube, run_id):
@@ -125,7 +129,7 @@ async def test_a_head_that_someone_labels_or_deletes_loses_nothing(kube, run_id,
     assert await indexes(kube, run_id) == [0, 1, 2]
 
 
-def test_a_run_of_many_pages_goes_on_after_a_kill_unless_one_is_gone(namespace, standin):
+async def test_a_run_of_many_pages_goes_on_after_a_kill_unless_one_is_gone(kube, namespace, standin):
     model_keys(namespace, standin)
     for number in range(16):
         standin.reply(noise(number), prompt=f"case-{number}-end")
@@ -141,8 +145,8 @@ def test_a_run_of_many_pages_goes_on_after_a_kill_unless_one_is_gone(namespace, 
     assert namespace.finished("whole")["phase"] == "Succeeded"
     assert len(namespace.list("evalresults", "whole")) > 4
     assert chaos.asked(standin, "whole") == [*[1] * 9, 2, *[1] * 6]
-    report = run("evalrun", "report", "whole", "--namespace", namespace.name, "--format", "json")
-    assert [trial["result"]["conversation"] for trial in json.loads(report)["trials"]] == [*map(noise, range(16))]
+    lines = read_lines(kube, id_of(namespace, "whole"), 1)
+    assert [json.loads(line)["result"]["conversation"] async for line in lines] == [*map(noise, range(16))]
 
     ready = condition(namespace.finished("torn"))
     assert (ready["reason"], sealed["metadata"]["name"] in ready["message"]) == ("ShardFailed", True)
@@ -167,11 +171,11 @@ def test_a_well_formed_forgery_ends_its_run_with_a_small_status(namespace):
     namespace.apply(*(cli_run(name, queueName="never") for name in forgeries))
     for name, progress in forgeries.items():
         namespace.wait_reason(name, "Queued")
-        owner = RunId(namespace=namespace.name, name=name, uid=namespace.get("evalruns", name)["metadata"]["uid"])
+        owner = id_of(namespace, name)
         spec = {"runUID": owner.uid, "format": 1, "shard": 0, "progress": json.dumps(progress)}
         page = manifest("EvalResult", owner.head_page(0), "evalrun.dev/v1alpha1", spec=spec)
         page["metadata"]["labels"] = {"evalrun.dev/run": name}
         namespace.api.post(namespace.url("evalresults"), json=page).raise_for_status()
     for name in forgeries:
-        status = namespace.finished(name, timeout=20)
+        status = namespace.finished(name)
         assert (name, condition(status)["reason"], len(json.dumps(status)) < 10_000) == (name, "ShardFailed", True)
