@@ -66,7 +66,7 @@ spec:
                     description: Cases in the run.
                   digest:
                     type: string
-                    description: A hash of those cases.
+                    description: A hash of the run's cases.
                   revision:
                     type: string
                     description: The git commit of the source.

@@ -1587,7 +1587,7 @@ spec:
                   activeSince:
                     type: string
                     format: date-time
-                    description: Since when that time is running.
+                    description: Since when the deadline is running.
                   waitingSince:
                     type: string
                     format: date-time
@@ -1602,13 +1602,13 @@ spec:
                 description: Completed and total trials, for `kubectl get`.
               shards:
                 type: integer
-                description: How many shards wrote pages.
+                description: How many shards the run has.
               fingerprint:
                 type: string
                 description: A hash of all that was measured. Keys, prices and names are no part of it.
               agentFingerprint:
                 type: string
-                description: 'The same without the judges: what `reuse` must match.'
+                description: '`fingerprint` without the judges: what `reuse` must match.'
               fingerprintParts:
                 type: object
                 description: The parts of `agentFingerprint`, to tell which one differs between runs.
@@ -1622,7 +1622,7 @@ spec:
                     description: Cases in the run.
                   digest:
                     type: string
-                    description: A hash of those cases.
+                    description: A hash of the run's cases.
                   revision:
                     type: string
                     description: The git commit of the source.
@@ -1698,7 +1698,7 @@ spec:
                       description: Trials with a verdict.
                     unscored:
                       type: integer
-                      description: Trials left without one.
+                      description: Trials left without a verdict.
                     skipped:
                       type: integer
                       description: Trials that `if` left out.
@@ -1715,7 +1715,7 @@ spec:
                       type: array
                       items:
                         type: number
-                      description: The 95% interval of that figure, with repeats clustered by case.
+                      description: The 95% interval of the judge's figure, with repeats clustered by case.
                     baseline:
                       type: number
                       description: The baseline's figure.
@@ -1799,7 +1799,7 @@ spec:
                         description: Calls that may have cost money, retried ones included.
                       unpricedRequests:
                         type: integer
-                        description: Those of them with no price.
+                        description: Those of `requests` that have no price.
                       sources:
                         type: array
                         items:
@@ -1822,7 +1822,7 @@ spec:
                     description: The sides whose figure is whole.
                   totalUSD:
                     type: number
-                    description: The sum, only when both sides are whole.
+                    description: The agent's and the judges' spend together, only when both are whole.
                   reusedUSD:
                     type: number
                     description: What the reused results had cost. It is no part of this run's figures.
@@ -1842,10 +1842,10 @@ spec:
                     description: Requests that were held to their model's pins.
                   violations:
                     type: integer
-                    description: Those served outside the pins.
+                    description: Requests that were served outside their pins.
                   unattributed:
                     type: integer
-                    description: Those whose provider could not be learnt.
+                    description: Requests whose provider could not be learnt.
                   served:
                     type: object
                     description: Requests by the provider that served them.
@@ -1873,19 +1873,19 @@ spec:
                       description: The key's cap.
                     usageUSD:
                       type: number
-                      description: Its settled usage.
+                      description: The key's settled usage.
                     expiresAt:
                       type: string
                       format: date-time
-                      description: When it stops working, whatever happens.
+                      description: When the key stops working, whatever happens.
                     disabledAt:
                       type: string
                       format: date-time
-                      description: When it was switched off.
+                      description: When the key was switched off.
                     revokedAt:
                       type: string
                       format: date-time
-                      description: When it was deleted.
+                      description: When the key was deleted.
                   required:
                   - role
                   - hash
@@ -2374,7 +2374,7 @@ spec:
                     description: Cases in the run.
                   digest:
                     type: string
-                    description: A hash of those cases.
+                    description: A hash of the run's cases.
                   revision:
                     type: string
                     description: The git commit of the source.

@@ -37,7 +37,7 @@ class DatasetStatus(Observed):
     cases: int
     """Cases in the run."""
     digest: str
-    """A hash of those cases."""
+    """A hash of the run's cases."""
     revision: str | None = None
     """The git commit of the source."""
 
@@ -76,7 +76,7 @@ class JudgeStatus(Observed):
     scored: int = 0
     """Trials with a verdict."""
     unscored: int = 0
-    """Trials left without one."""
+    """Trials left without a verdict."""
     skipped: int = 0
     """Trials that `if` left out."""
     pass_rate: float | None = None
@@ -86,7 +86,7 @@ class JudgeStatus(Observed):
     win_rate: float | None = None
     """The share of wins over the baseline, for a pairwise judge. A tie is half a win."""
     interval: list[float] | None = None
-    """The 95% interval of that figure, with repeats clustered by case."""
+    """The 95% interval of the judge's figure, with repeats clustered by case."""
     baseline: float | None = None
     """The baseline's figure."""
     gate: Gate | None = None
@@ -133,7 +133,7 @@ class JudgeCost(Observed):
     requests: int = 0
     """Calls that may have cost money, retried ones included."""
     unpriced_requests: int = 0
-    """Those of them with no price."""
+    """Those of `requests` that have no price."""
     sources: list[str] = []
     """How the calls were priced."""
     overshoot_usd: float | None = None
@@ -150,7 +150,7 @@ class Cost(Observed):
     total_source: Literal["complete", "agent-only", "judge-only", "none"]
     """The sides whose figure is whole."""
     total_usd: float | None = None
-    """The sum, only when both sides are whole."""
+    """The agent's and the judges' spend together, only when both are whole."""
     reused_usd: float | None = None
     """What the reused results had cost. It is no part of this run's figures."""
 
@@ -161,9 +161,9 @@ class RoutingStatus(Observed):
     audited: int = 0
     """Requests that were held to their model's pins."""
     violations: int = 0
-    """Those served outside the pins."""
+    """Requests that were served outside their pins."""
     unattributed: int = 0
-    """Those whose provider could not be learnt."""
+    """Requests whose provider could not be learnt."""
     served: dict[str, int] = {}
     """Requests by the provider that served them."""
 
@@ -176,13 +176,13 @@ class KeyStatus(Observed):
     limit_usd: float
     """The key's cap."""
     usage_usd: float | None = None
-    """Its settled usage."""
+    """The key's settled usage."""
     expires_at: datetime | None = None
-    """When it stops working, whatever happens."""
+    """When the key stops working, whatever happens."""
     disabled_at: datetime | None = None
-    """When it was switched off."""
+    """When the key was switched off."""
     revoked_at: datetime | None = None
-    """When it was deleted."""
+    """When the key was deleted."""
 
 
 class ResultsStatus(Observed):
@@ -194,7 +194,7 @@ class Clock(Observed):
     active_seconds: float = 0
     """Time that counts against the deadline, up to `activeSince`."""
     active_since: datetime | None = None
-    """Since when that time is running."""
+    """Since when the deadline is running."""
     waiting_since: datetime | None = None
     """Since when the start deadline is running."""
     stopping_since: datetime | None = None
@@ -219,11 +219,11 @@ class RunStatus(Observed):
     progress: str | None = None
     """Completed and total trials, for `kubectl get`."""
     shards: int | None = None
-    """How many shards wrote pages."""
+    """How many shards the run has."""
     fingerprint: str | None = None
     """A hash of all that was measured. Keys, prices and names are no part of it."""
     agent_fingerprint: str | None = None
-    """The same without the judges: what `reuse` must match."""
+    """`fingerprint` without the judges: what `reuse` must match."""
     fingerprint_parts: dict[str, str] | None = None
     """The parts of `agentFingerprint`, to tell which one differs between runs."""
     dataset: DatasetStatus | None = None
