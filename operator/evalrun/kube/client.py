@@ -26,6 +26,9 @@ class Connection:
     tls: ssl.SSLContext
     authorization: Callable[[], str | None]
     """Asked for each request, since tokens rotate."""
+    proxy: str | None = None
+    server_name: str | None = None
+    """The name in the server's certificate, if that is not its address."""
 
     @staticmethod
     def own_namespace() -> str | None:
@@ -48,7 +51,7 @@ class Kube:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         connector = aiohttp.TCPConnector(ssl=connection.tls, limit=_CONNECTIONS)
-        self._session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT)
+        self._session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT, proxy=connection.proxy)
 
     async def __aenter__(self) -> Self:
         return self
@@ -117,9 +120,10 @@ class Kube:
         if authorization := self._connection.authorization():
             headers["Authorization"] = authorization
         data = None if body is None else orjson.dumps(body)
-        url = self._connection.server + path
+        url, name = self._connection.server + path, self._connection.server_name
         try:
-            async with self._session.request(method, url, params=query, data=data, headers=headers) as response:
+            request = self._session.request(method, url, params=query, data=data, headers=headers, server_hostname=name)
+            async with request as response:
                 reply = await response.read()
         except (TimeoutError, aiohttp.ClientError) as error:
             raise ApiError(None, f"the Kubernetes API at {self._connection.server} did not answer: {error}") from error

@@ -11,7 +11,7 @@ from evalrun.kube.errors import ApiError
 
 def connect(context: str | None = None) -> tuple[Connection, str]:
     """The connection of a kubeconfig context, or else of the pod's own account, and its default namespace."""
-    settings = Configuration()
+    settings = Configuration(proxy="")  # Only a kubeconfig's proxy-url, not one from the environment.
     try:
         config.load_kube_config(context=context, client_configuration=settings)
         contexts, current = config.list_kube_config_contexts()
@@ -30,4 +30,5 @@ def connect(context: str | None = None) -> tuple[Connection, str]:
         return value
 
     chosen = next((entry for entry in contexts if entry["name"] == context), current)
-    return Connection(settings.host, tls, authorization), chosen["context"].get("namespace", "default")
+    connection = Connection(settings.host, tls, authorization, settings.proxy or None, settings.tls_server_name)
+    return connection, chosen["context"].get("namespace", "default")
