@@ -70,6 +70,23 @@ def test_the_component_adds_the_script_to_argo_cd_for_both_kinds(tmp_path):
     assert built["data"] == {"url": "kept"} | dict.fromkeys(keys, argocd.SCRIPT.read_text())
 
 
+@pytest.mark.parametrize(
+    ("file", "renamed"),
+    [("candidate.yaml", [False, True]), ("baseline.yaml", [True, True]), ("cases.jsonl", [True, True])],
+)
+def test_a_candidate_follows_its_baseline_and_an_edit_to_it_keeps_that(tmp_path, file, renamed):
+    def names(folder):
+        output = subprocess.run(["kustomize", "build", folder], stdout=subprocess.PIPE, check=True).stdout
+        baseline, candidate = (each for each in yaml.safe_load_all(output) if each["kind"] == "EvalRun")
+        assert candidate["spec"]["baseline"]["runRef"]["name"] == baseline["metadata"]["name"]
+        return baseline["metadata"]["name"], candidate["metadata"]["name"]
+
+    copy = shutil.copytree(EXAMPLES / "baseline", tmp_path / "copy")
+    before = names(copy)
+    (copy / file).write_text((copy / file).read_text().replace("mini", "nano").replace("Japan", "Nippon"))
+    assert [old != new for old, new in zip(before, names(copy), strict=True)] == renamed
+
+
 @pytest.mark.parametrize(("file", "old", "new"), [("cases.jsonl", "Japan", "Nippon"), ("run.yaml", "mini", "nano")])
 def test_an_edit_to_the_cases_or_the_spec_names_a_new_run(tmp_path, file, old, new):
     copy = shutil.copytree(EXAMPLES / "kustomize", tmp_path / "copy")
