@@ -9,11 +9,11 @@ charges/BATCH.jsonl  OpenRouter's prices that came after their trial was stored
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import obstore
 import orjson
@@ -34,6 +34,8 @@ from evalrun.results.summary import decide, summarise
 
 if TYPE_CHECKING:
     from obstore.store import S3Config, S3Credential
+
+T = TypeVar("T")
 
 FORMAT = 1
 _READS_AT_ONCE = 16
@@ -94,8 +96,7 @@ class RunDirectory:
     async def discard_batch(self, batch: str) -> None:
         """Remove what a dead pod stored, but did not live to count."""
         for folder in ("trials", "outputs", "charges"):
-            with _failing_as_storage(self.url), suppress(FileNotFoundError):
-                await obstore.delete_async(self._store, f"{folder}/{batch}.jsonl")
+            await self._delete(f"{folder}/{batch}.jsonl")
 
     async def write_progress(self, shard: int, progress: Progress) -> None:
         await self._put(f"shards/{shard}.json", progress.model_dump_json(exclude_defaults=True).encode())
@@ -140,23 +141,33 @@ class RunDirectory:
         return status
 
     async def _put(self, path: str, data: bytes) -> None:
-        with _failing_as_storage(self.url):
-            await obstore.put_async(self._store, path, data, use_multipart=False)
+        await self._do(lambda store: obstore.put(store, path, data, use_multipart=False))
 
     async def _get(self, path: str) -> bytes | None:
-        with _failing_as_storage(self.url), suppress(FileNotFoundError):
-            return bytes(await (await obstore.get_async(self._store, path)).bytes_async())
-        return None
+        return await self._do(lambda store: _unless_missing(lambda: bytes(obstore.get(store, path).bytes())))
+
+    async def _delete(self, path: str) -> None:
+        await self._do(lambda store: _unless_missing(lambda: obstore.delete(store, path)))
 
     async def _list(self, folder: str) -> list[str]:
+        return sorted(entry["path"] for entry in await self._do(lambda store: obstore.list(store, folder).collect()))
+
+    async def _do(self, operation: Callable[[ObjectStore], T]) -> T:
+        """In a thread, since obstore's own asynchronous calls can abort a Python that exits right after one."""
         with _failing_as_storage(self.url):
-            return sorted(entry["path"] for entry in await obstore.list(self._store, folder).collect_async())
+            return await asyncio.to_thread(operation, self._store)
 
     async def _get_all(self, folder: str) -> AsyncIterator[bytes]:
         paths = await self._list(folder)
         for start in range(0, len(paths), _READS_AT_ONCE):
             for data in await asyncio.gather(*map(self._get, paths[start : start + _READS_AT_ONCE])):
                 yield data or b""
+
+
+def _unless_missing(operation: Callable[[], T]) -> T | None:
+    with suppress(FileNotFoundError):
+        return operation()
+    return None
 
 
 def _explicit(url: str, secret: Mapping[str, str], endpoint: str | None) -> "tuple[S3Config, S3Credential]":
