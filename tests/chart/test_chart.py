@@ -1,6 +1,7 @@
 """What the chart renders, through the real Helm."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -43,6 +44,11 @@ def test_helm_lint_passes():
     subprocess.run(["helm", "lint", "--strict", CHART], check=True)
 
 
+def test_a_cluster_without_field_selectors_for_custom_kinds_is_refused():
+    assert ">=1.31" in helm_template({}, "--kube-version=1.30.9").stderr
+    assert helm_template({}, "--kube-version=1.31.0-eks-1").returncode == 0
+
+
 def test_defaults_send_keys_only_to_openrouter_and_pass_a_quota():
     kinds = render()
     given = settings(kinds)
@@ -59,6 +65,16 @@ def test_crds_are_rendered_whole_and_kept_on_uninstall():
         crd["metadata"]["name"]: crd["spec"] for crd in shipped
     }
     assert [crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in crds] == ["keep"] * 3
+
+
+def test_the_operator_has_the_rights_that_the_manual_lists():
+    [role] = [each for each in render()["ClusterRole"] if each["metadata"]["name"] == "evalrun-operator"]
+    granted = {(kind, verb) for rule in role["rules"] for kind in rule["resources"] for verb in rule["verbs"]}
+    section = (CHART.parents[1] / "docs/install.md").read_text().split("## What the operator may do")[1].split("##")[0]
+    rows = re.findall(r"^\| (`.*?) \| (.*?) \|", section, re.MULTILINE)
+    assert granted == {
+        (kind.strip("`"), verb) for kinds, verbs in rows for kind in kinds.split(", ") for verb in verbs.split(", ")
+    }
 
 
 def test_watching_named_namespaces_needs_nothing_cluster_wide():

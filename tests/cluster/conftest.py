@@ -83,11 +83,5 @@ def namespace(new_namespace):
 def operator(api, request):
     """The installed operator, put back as it was after a disruptive test."""
     installed = Operator(api, disruptive=request.node.get_closest_marker("disruptive") is not None)
-    if not installed.disruptive:
-        yield installed
-        return
-    revision = installed.revision()
     yield installed
-    if installed.revision() != revision:
-        installed.helm("rollback", "evalrun", revision)
-    installed.start()
+    installed.restore()

@@ -1,4 +1,4 @@
-"""The cluster as a test sees it. Writes go through kubectl, as a user's do; reads are polled over HTTP."""
+"""The cluster as a test sees it. Runs are written with kubectl, as a user's are; reads are polled over HTTP."""
 
 import itertools
 import json
@@ -88,10 +88,15 @@ class Namespace:
         self.kubectl("patch", kind, name, "--type=merge", "--patch", json.dumps(changes))
 
     def secret(self, name, data):
-        self.apply(manifest("Secret", name, stringData=data))
+        self._store("secrets", manifest("Secret", name, stringData=data))
 
     def config_map(self, name, data):
-        self.apply(manifest("ConfigMap", name, data=data))
+        self._store("configmaps", manifest("ConfigMap", name, data=data))
+
+    def _store(self, kind, body):
+        """Server-side apply with no kubectl, which takes longer to start than the request does."""
+        url = f"{self.url(kind)}/{body['metadata']['name']}?fieldManager=tests&force=true"
+        self.api.patch(url, json=body, headers={"Content-Type": "application/apply-patch+yaml"}).raise_for_status()
 
     def volume(self, claim):
         """Makes a bound PersistentVolumeClaim, and returns the folder on this host that it mounts."""
@@ -123,6 +128,13 @@ class Namespace:
         """Every object of that kind, or those that belong to one run."""
         selector = {"labelSelector": f"{RUN_LABEL}={run}"} if run else {}
         return self.api.get(self.url(kind), params=selector).raise_for_status().json()["items"]
+
+    def allows(self, user, verb, kind, subresource=""):
+        group = API_PATHS[kind].split("/")[1] if kind in API_PATHS else ""
+        action = {"namespace": self.name, "verb": verb, "group": group, "resource": kind, "subresource": subresource}
+        review = {"spec": {"user": user, "resourceAttributes": action}}
+        reply = self.api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", json=review)
+        return reply.raise_for_status().json()["status"]["allowed"]
 
     def status(self, name, kind="evalruns"):
         return (self.get(kind, name) or {}).get("status", {})
@@ -178,6 +190,8 @@ class Operator:
     def __init__(self, api, disruptive):
         self.namespace = Namespace(api, "evalrun-system")
         self.disruptive = disruptive
+        self._values = None
+        self._changed = False
 
     def pod(self):
         """Its ready pod, or None."""
@@ -202,33 +216,35 @@ class Operator:
         self.namespace.kubectl("delete", "pod", self.wait_ready()["metadata"]["name"], "--grace-period=0", "--force")
         self.wait_ready()
 
-    def stop(self):
-        self._scale(0)
+    def upgrade(self, *flags):
+        """Installs the chart with the values that it had before the test, plus `flags`. The fixture undoes it."""
+        self._change()
+        chart = str(ROOT / "charts/evalrun")
+        self._helm("upgrade", "--install", "evalrun", chart, "--force-conflicts", "-f-", *flags, stdin=self._values)
+        self.namespace.kubectl("rollout", "status", "deployment/evalrun", f"--timeout={TIMEOUT}s")
+        self._changed = bool(flags)
+
+    def uninstall(self):
+        self._change()
+        self._helm("uninstall", "evalrun")
         self.namespace.kubectl("wait", "pods", "--selector=app.kubernetes.io/component=operator", "--for=delete")
 
-    def start(self):
-        self._scale(1)
+    def restore(self):
+        if self._changed:
+            self.upgrade()
         self.wait_ready()
-
-    def upgrade(self, *flags):
-        """Runs `helm upgrade` on the current values plus `flags`. The fixture rolls it back."""
-        self.helm("upgrade", "evalrun", str(ROOT / "charts/evalrun"), "--reuse-values", *flags)
-
-    def helm(self, *arguments):
-        self._require_mark()
-        run("helm", "--namespace", self.namespace.name, *arguments, "--force-conflicts")
-        self.namespace.kubectl("rollout", "status", "deployment/evalrun", f"--timeout={TIMEOUT}s")
-
-    def revision(self):
-        return json.loads(run("helm", "list", "--namespace", self.namespace.name, "--output=json"))[0]["revision"]
 
     def restart_api_server(self):
         self._require_mark()
         run(str(ROOT / "hack/cluster"), "restart-api-server")
 
-    def _scale(self, replicas):
+    def _change(self):
         self._require_mark()
-        self.namespace.kubectl("scale", "deployment/evalrun", f"--replicas={replicas}")
+        self._values = self._values or self._helm("get", "values", "evalrun", "--output=json")
+        self._changed = True
+
+    def _helm(self, *arguments, stdin=None):
+        return run("helm", "--namespace", self.namespace.name, *arguments, stdin=stdin)
 
     def _require_mark(self):
         assert self.disruptive, "this disturbs other tests: mark the test with @pytest.mark.disruptive"

@@ -13,6 +13,13 @@ def assert_failed(status, reason, *words):
     assert all(word in ready["message"] for word in words), ready
 
 
+def assert_all_fail(namespace, *cases):
+    """Each case is a run, its reason, and words of its message. They run side by side."""
+    namespace.apply(*(run for run, *_ in cases))
+    for run, *expected in cases:
+        assert_failed(namespace.finished(run["metadata"]["name"]), *expected)
+
+
 def test_apply_names_the_field_at_fault(namespace):
     refused = {
         "excution": {"excution": {}},
@@ -42,7 +49,8 @@ def test_what_the_operator_can_see_ends_the_run_before_a_pod_exists(namespace):
     namespace.secret("empty", {"UNRELATED": "1"})
     leak = {"env": [{"name": "STOLEN", "secretKeyRef": {"name": "empty", "key": "UNRELATED"}}]}
     absent = {"execution": {"startDeadlineSeconds": 1}, "baseline": {"runRef": {"name": "absent"}}}
-    runs = [
+    assert_all_fail(
+        namespace,
         (chat_run("no-key", credentials={"secretRef": {"name": "empty"}}), "CredentialsMissing", "OPENAI_API_KEY"),
         (chat_run("scheme", models={"skill": "nobody:/model"}), "InvalidSpec", "nobody"),
         (chat_run("unpriced", prices={}, budget={"runUSD": 1}), "InvalidSpec", "runUSD"),
@@ -51,42 +59,34 @@ def test_what_the_operator_can_see_ends_the_run_before_a_pod_exists(namespace):
         (cli_run("itself", reuse={"runRef": {"name": "itself"}}), "InvalidSpec", "leads back"),
         (cli_run("orphan", **absent), "StartDeadlineExceeded", "absent"),
         (cli_run("vast", execution={"isolation": "pod", "repeats": 5001}), "DatasetInvalid", "5,000"),
-    ]
-    namespace.apply(*(run for run, *_ in runs))
-    for run, reason, word in runs:
-        assert_failed(namespace.finished(run["metadata"]["name"]), reason, word)
+    )
     assert namespace.list("jobs") == []
 
 
-def test_a_rejected_key_ends_the_run(namespace, standin):
+def test_what_only_a_pod_can_show_ends_the_run_and_leaves_no_stuck_pod(namespace, standin):
     model_keys(namespace, standin, key="sk-not-a-key-that-exists")
-    assert_failed(namespace.run(chat_run("rejected")), "CredentialsRejected", "OPENAI_API_KEY")
+    namespace.config_map("source", {"empty.jsonl": "", "torn.jsonl": '{"input": {"text": "a"}}\n{oops\n'})
 
+    def fetching(name, **execution):
+        source = {"configMap": {"name": "source"}}
+        return cli_run(name, source=source, dataset={"path": f"{name}.jsonl"}, execution=execution)
 
-@pytest.mark.parametrize(
-    ("text", "isolation", "word"), [("", "process", "no case"), ('{"input": {"text": "a"}}\n{oops\n', "pod", "line 2")]
-)
-def test_a_bad_dataset_ends_the_run(namespace, text, isolation, word):
-    namespace.config_map("source", {"cases.jsonl": text})
-    fetched = {"source": {"configMap": {"name": "source"}}, "dataset": {"path": "cases.jsonl"}}
-    status = namespace.run(cli_run("data", execution={"isolation": isolation}, **fetched))
-    assert_failed(status, "DatasetInvalid", word)
-
-
-def test_a_check_that_does_not_compile_ends_the_run(namespace):
-    status = namespace.run(cli_run("syntax", judges=[{"name": "broken", "check": "return ("}]))
-    assert_failed(status, "InvalidSpec", "broken")
-
-
-def test_an_image_without_python_ends_the_run_at_once(namespace):
-    status = namespace.run(cli_run("bare", execution={"env": [{"name": "PATH", "value": "/nowhere"}]}))
-    assert_failed(status, "RunnerFailed", "agent", "python3")
-    wait_until(lambda: not namespace.list("pods"), "the pod to go")
-
-
-def test_an_image_that_cannot_be_pulled_ends_the_run_at_the_start_deadline(namespace):
-    run = cli_run("pull", runner={"image": "localhost:1/absent:1"}, execution={"startDeadlineSeconds": 12})
-    assert_failed(namespace.run(run), "StartDeadlineExceeded", "ImagePull", "localhost:1/absent")
+    unpullable = {"runner": {"image": "localhost:1/absent:1"}, "execution": {"startDeadlineSeconds": 12}}
+    assert_all_fail(
+        namespace,
+        (cli_run("pull", **unpullable), "StartDeadlineExceeded", "ImagePull", "localhost:1/absent"),
+        (chat_run("rejected"), "CredentialsRejected", "OPENAI_API_KEY"),
+        (fetching("empty", isolation="process"), "DatasetInvalid", "no case"),
+        (fetching("torn", isolation="pod"), "DatasetInvalid", "line 2"),
+        (cli_run("syntax", judges=[{"name": "broken", "check": "return ("}]), "InvalidSpec", "broken"),
+        (
+            cli_run("bare", execution={"env": [{"name": "PATH", "value": "/nowhere"}]}),
+            "RunnerFailed",
+            "agent",
+            "python3",
+        ),
+    )
+    wait_until(lambda: not namespace.list("pods", "bare"), "the pod to go")
 
 
 def test_forged_pages_harm_only_their_own_run(namespace):

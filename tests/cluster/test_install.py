@@ -3,17 +3,9 @@
 import pytest
 
 from tests.cluster.harness import ROOT, CommandFailed, load, manifest, run, wait_until
+from tests.cluster.specs import model_keys
 
 OPERATOR = "system:serviceaccount:evalrun-system:evalrun"
-
-
-def may(namespace, user, *action):
-    try:
-        return namespace.kubectl("auth", "can-i", *action, "--as", user).strip() == "yes"
-    except CommandFailed as refusal:
-        if str(refusal).strip() != "no":
-            raise
-        return False
 
 
 def test_helm_test_passes():
@@ -21,18 +13,18 @@ def test_helm_test_passes():
 
 
 def test_the_operator_reads_secrets_only_by_name(namespace):
-    assert may(namespace, OPERATOR, "get", "secrets")
-    assert not may(namespace, OPERATOR, "list", "secrets")
-    assert not may(namespace, OPERATOR, "watch", "secrets")
+    assert namespace.allows(OPERATOR, "get", "secrets")
+    assert not namespace.allows(OPERATOR, "list", "secrets")
+    assert not namespace.allows(OPERATOR, "watch", "secrets")
 
 
 @pytest.mark.parametrize(("role", "creates"), [("view", False), ("edit", True), ("admin", True)])
 def test_the_standard_roles_cover_runs_but_never_their_verdicts(namespace, role, creates):
     namespace.kubectl("create", "rolebinding", role, "--clusterrole", role, "--user", "someone")
-    wait_until(lambda: may(namespace, "someone", "list", "evalresults"))
-    assert may(namespace, "someone", "create", "evalruns") == creates
-    assert not may(namespace, "someone", "patch", "evalruns", "--subresource=status")
-    assert not may(namespace, "someone", "create", "evalresults")
+    wait_until(lambda: namespace.allows("someone", "list", "evalresults"))
+    assert namespace.allows("someone", "create", "evalruns") == creates
+    assert not namespace.allows("someone", "patch", "evalruns", "status")
+    assert not namespace.allows("someone", "create", "evalresults")
 
 
 def test_the_chart_is_accepted_where_pods_are_restricted(namespace):
@@ -56,9 +48,19 @@ def test_the_kustomize_example_is_a_valid_run(namespace):
     assert "evalrun.evalrun.dev/capitals-" in namespace.kubectl("apply", "--dry-run=server", "-f-", stdin=built)
 
 
+def test_the_baseline_example_fails_a_worse_candidate_and_reports_it(namespace, standin):
+    model_keys(namespace, standin)
+    standin.reply("Lyon", prompt="one word")
+    applied = namespace.kubectl("apply", "--kustomize", str(ROOT / "examples/gitops/baseline"), "--output=name")
+    [candidate] = [name for name in applied.split() if name.startswith("evalrun.evalrun.dev/candidate-")]
+    with pytest.raises(CommandFailed, match=r"GateFailed.*below the baseline's 1"):
+        run("evalrun", "wait", candidate, "-n", namespace.name)
+    assert 'name="gate correct"><failure' in run("evalrun", "report", candidate, "-n", namespace.name, "-o", "junit")
+
+
 def test_the_nightly_account_may_create_its_run(namespace):
     namespace.apply("examples/gitops/nightly.yaml", flags=["--warnings-as-errors"])
     account = f"system:serviceaccount:{namespace.name}:nightly"
-    wait_until(lambda: may(namespace, account, "create", "evalruns"))
+    wait_until(lambda: namespace.allows(account, "create", "evalruns"))
     nightly = load("examples/gitops/nightly.yaml")[0]["data"]["run.yaml"]
     assert "nightly-" in namespace.kubectl("create", "--dry-run=server", "--as", account, "-f-", stdin=nightly)

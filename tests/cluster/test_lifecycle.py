@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from evalrun.controller.manifests.config import RUN_ENTRY, digest
 from tests.cluster.harness import CommandFailed, manifest, wait_until
 from tests.cluster.invariants import condition
 from tests.cluster.specs import chat_run, cli_run, completed, model_keys
@@ -18,6 +19,18 @@ def held_run(namespace, standin, name, **execution):
     assert namespace.wait(name, completed(1))["phase"] == "Running"
     hold.wait()
     return hold
+
+
+def write_status(namespace, name, status):
+    namespace.kubectl(
+        "patch", "evalrun", name, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status})
+    )
+
+
+def copy_of(body):
+    """As a restore from a backup makes it: with no UID, owner or status."""
+    metadata = {field: body["metadata"].get(field, {}) for field in ("name", "labels", "annotations")}
+    return {**body, "metadata": metadata}
 
 
 def assert_no_stored_trial_was_repeated(status, standin):
@@ -34,6 +47,27 @@ def test_suspending_removes_the_pods_and_resuming_keeps_the_stored_trials(namesp
     hold.release(drop=True)
     namespace.patch("paused", {"spec": {"suspend": False}})
     assert_no_stored_trial_was_repeated(namespace.finished("paused"), standin)
+
+
+def test_a_resumed_run_whose_job_cannot_be_made_says_why_and_ends(namespace):
+    namespace.apply(cli_run("blocked", suspend=True, execution={"startDeadlineSeconds": 1}))
+    namespace.wait_reason("blocked", "Suspended")
+    webhook = {
+        "name": "broken.example.com",
+        "clientConfig": {"service": {"namespace": namespace.name, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": ["batch"], "apiVersions": ["v1"], "resources": ["jobs"]}],
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    }
+    hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    namespace.api.post(hooks, json={"metadata": {"name": namespace.name}, "webhooks": [webhook]}).raise_for_status()
+    try:
+        namespace.patch("blocked", {"spec": {"suspend": False}})
+        ready = condition(namespace.finished("blocked"))
+    finally:
+        namespace.api.delete(f"{hooks}/{namespace.name}")
+    assert (ready["reason"], "broken.example.com" in ready["message"]) == ("StartDeadlineExceeded", True)
 
 
 def test_a_deleted_job_and_config_map_are_made_again(namespace, standin):
@@ -93,6 +127,7 @@ def test_stuck_pods_name_their_cause(namespace):
     ]:
         status = namespace.wait_reason(name, reason)
         assert word in condition(status)["message"]
+        assert "; check " in condition(status)["message"]
         assert (status["phase"], "waitingSince" in status["clock"]) == ("Pending", True)
 
 
@@ -119,10 +154,27 @@ def test_a_finished_run_spends_nothing_when_it_is_applied_edited_or_restored(nam
     assert (backup["status"], backup["metadata"]["generation"]) == (status, 1)
 
     namespace.kubectl("delete", "evalrun", "done")
-    backup["metadata"] = {field: backup["metadata"].get(field, {}) for field in ("name", "labels", "annotations")}
-    namespace.kubectl("create", "--filename=-", stdin=json.dumps(backup))
+    namespace.kubectl("create", "--filename=-", stdin=json.dumps(copy_of(backup)))
     assert condition(namespace.finished("done"))["reason"] == "Restored"
     assert (namespace.list("jobs"), len(standin.calls())) == ([], 1)
+
+
+@pytest.mark.parametrize("reason", ["Cancelled", "Restored"])
+def test_a_job_that_shows_up_after_the_end_is_deleted_at_once(namespace, reason):
+    namespace.apply(cli_run("over", queueName="never"))
+    namespace.wait_reason("over", "Queued")
+    run, [job] = namespace.get("evalruns", "over"), namespace.list("jobs")
+    if reason == "Cancelled":
+        namespace.patch("over", {"spec": {"cancel": True}})
+    else:
+        namespace.api.delete(f"{namespace.url('evalruns')}/over")
+        namespace.api.post(namespace.url("evalruns"), json=copy_of(run)).raise_for_status()
+    namespace.wait_reason("over", reason)
+    wait_until(lambda: not namespace.list("jobs"), "the first Job to go")
+
+    job["spec"]["manualSelector"] = True
+    namespace.api.post(namespace.url("jobs"), json=copy_of(job)).raise_for_status()
+    wait_until(lambda: not namespace.list("jobs"), "the late Job to go, well within a finished Job's minute", 30)
 
 
 def test_a_namespace_with_a_running_pod_can_be_deleted(namespace, standin):
@@ -157,15 +209,27 @@ def test_an_upgrade_to_named_namespaces_goes_on_with_the_frozen_run(new_namespac
 
 
 @pytest.mark.disruptive
-def test_a_run_ends_rightly_while_the_operator_is_away_and_after_the_api_server_was(namespace, standin, operator):
+def test_a_reinstall_finds_the_runs_again_and_ends_each_rightly(namespace, standin, operator):
     hold = held_run(namespace, standin, "unwatched")
-    operator.stop()
-    hold.release()
-    wait_until(lambda: namespace.list("jobs")[0]["status"].get("completionTime"), "the Job to complete")
-    namespace.kubectl("delete", "jobs", "--all")
-    operator.start()
-    assert_no_stored_trial_was_repeated(namespace.finished("unwatched"), standin)
-    assert namespace.list("jobs") == []
+    namespace.apply(cli_run("late", credentials={"secretRef": {"name": "late"}}), cli_run("newer", queueName="never"))
+    namespace.wait_reason("late", "WaitingForSecret")
+    namespace.wait_reason("newer", "Queued")
+    operator.uninstall()
 
-    operator.restart_api_server()
-    assert namespace.run(cli_run("afterwards"))["phase"] == "Succeeded"
+    # One run's Secret has come, and its start deadline has passed, with no operator to see either.
+    namespace.secret("late", {"UNUSED": "1"})
+    write_status(namespace, "late", {"clock": {"waitingSince": "2001-01-01T00:00:00Z"}})
+    # Another was frozen by a later version.
+    [frozen] = namespace.list("configmaps", "newer")
+    namespace.kubectl("delete", "configmap", frozen["metadata"]["name"])
+    namespace.config_map(frozen["metadata"]["name"], unreadable := {RUN_ENTRY: '{"format": 2}'})
+    write_status(namespace, "newer", {"frozenDigest": digest({"data": unreadable})})
+    hold.release()
+    wait_until(lambda: namespace.list("jobs", "unwatched")[0]["status"].get("completionTime"), "the Job to complete")
+    namespace.kubectl("delete", "jobs", "--selector=evalrun.dev/run=unwatched")
+
+    operator.restore()
+    assert_no_stored_trial_was_repeated(namespace.finished("unwatched"), standin)
+    assert namespace.finished("late")["phase"] == "Succeeded"
+    assert "another version" in condition(namespace.finished("newer"))["message"]
+    assert namespace.list("jobs", "unwatched") == namespace.list("jobs", "newer") == []

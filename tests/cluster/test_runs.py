@@ -22,7 +22,11 @@ def test_the_quickstart_passes_with_each_key_on_its_own_calls(namespace, standin
     ]
     assert {(call.provider, call.key) for call in standin.calls()} == {("openai", model_key), ("anthropic", judge_key)}
     assert round(status["cost"]["totalUSD"], 6) == round(standin.spend(), 6)
-    wait_until(lambda: "Passed" in [event["reason"] for event in namespace.list("events")], "an event")
+
+    def last_event():
+        return [each["reason"] for each in namespace.list("events") if each["involvedObject"]["kind"] == "EvalRun"][-1:]
+
+    wait_until(lambda: last_event() == ["Passed"], "the verdict to be listed last")
     assert f'evalrun_spend_usd_total{{namespace="{namespace.name}",source="declared:prices"}}' in operator.metrics()
     lines = [json.loads(line) for line in operator.logs().splitlines() if namespace.name in line]
     assert lines[-1]["phase"] == "Succeeded"
@@ -80,9 +84,12 @@ def test_variables_reach_the_agent_as_typed(namespace):
     assert "a-secret-value" not in hidden
 
 
-def test_an_account_of_the_users_own_can_write_pages(namespace):
+def test_an_account_of_the_users_own_can_write_pages_until_its_run_is_deleted(namespace):
     namespace.kubectl("create", "serviceaccount", "mine")
     assert namespace.run(cli_run("mine", pod={"serviceAccountName": "mine"}))["phase"] == "Succeeded"
+    namespace.api.delete(namespace.url("evalruns"))
+    account = f"system:serviceaccount:{namespace.name}:mine"
+    wait_until(lambda: not namespace.allows(account, "update", "evalresults"), "the account to lose its right")
 
 
 def test_a_run_waits_for_the_run_it_reuses_and_pays_nothing_again(namespace, standin):

@@ -30,6 +30,15 @@ def test_a_late_event_does_not_bring_back_an_archived_run():
     assert cache.run(KEY) is None
 
 
+def test_a_run_that_waits_for_its_ttl_keeps_neither_its_cases_nor_its_scores():
+    cache, bulk = Cache(), ["x" * 1000] * 100
+    spec = {"dataset": {"cases": bulk}, "ttlSecondsAfterFinished": 5}
+    cache.put_run(run(1, spec=spec, status={"phase": "Running", "failures": bulk}))
+    assert cache.run(KEY)["spec"] == spec
+    cache.put_run(run(2, spec=spec, status={"phase": "Failed", "failures": bulk}))
+    assert (cache.run(KEY)["spec"], cache.run(KEY)["status"]) == ({"ttlSecondsAfterFinished": 5}, {"phase": "Failed"})
+
+
 def test_deleting_a_run_does_not_remove_its_namesake():
     cache = Cache()
     cache.put_run(run(1, uid="old"))

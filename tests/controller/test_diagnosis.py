@@ -106,6 +106,13 @@ def test_a_page_that_a_lost_pod_left_does_not_make_its_stuck_successor_look_busy
     assert not diagnosis.working([successor], RUNNING, at(20))
 
 
+def test_a_pod_whose_bridge_died_while_its_sidecar_is_stuck_is_named_and_not_at_work():
+    pods = [pod(bridge=ended(137), agent={"waiting": {"reason": "ImagePullBackOff", "message": "No such image."}})]
+    assert not diagnosis.working(pods, RUNNING, at(20))
+    message = diagnosis.obstacle(JOB, pods, RUNNING, {}, at(20)).message
+    assert message == "pod pod, agent: No such image; check the image's name, and pod.imagePullSecrets"
+
+
 def test_a_pod_on_a_lost_node_is_not_waited_for_beyond_its_grace():
     terminating = pod(metadata={"deletionTimestamp": at(30).isoformat()})
     assert diagnosis.still_storing([terminating], RUNNING, at(30))

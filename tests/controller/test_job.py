@@ -11,7 +11,7 @@ from evalrun.api.plan import PlanSpec
 from evalrun.api.reasons import RunError
 from evalrun.api.spec import RunSpec
 from evalrun.api.status import RunStatus
-from evalrun.controller.manifests.access import build_access
+from evalrun.controller.manifests.access import build_access, build_binding
 from evalrun.controller.manifests.blueprint import Blueprint
 from evalrun.controller.manifests.config import build_config_map, trust_bundle
 from evalrun.controller.manifests.job import build_job, mirrored
@@ -216,8 +216,9 @@ def test_a_run_too_large_for_its_config_map_is_refused_by_name():
         build_config_map(FrozenRun(id=RUN, spec=spec), supervised=False, trusted=None)
 
 
-def test_an_account_of_the_users_own_is_bound_to_pages_and_never_created():
-    role, binding = (body for _, body in build_access("team", "mine"))
+def test_an_account_of_the_users_own_is_bound_to_pages_for_as_long_as_its_run_exists():
+    (_, role, _), binding = (body for _, body in build_access("team")), build_binding(RUN, "mine")
+    assert binding["roleRef"]["name"] == role["metadata"]["name"]
     assert [rule["resources"] for rule in role["rules"]] == [["evalresults"]]
     assert [subject["name"] for subject in binding["subjects"]] == ["mine"]
-    assert binding["metadata"]["name"] != build_access("team", "yours")[-1][1]["metadata"]["name"]
+    assert [owner["uid"] for owner in binding["metadata"]["ownerReferences"]] == [RUN.uid]

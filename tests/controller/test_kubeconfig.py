@@ -7,8 +7,8 @@ import pytest
 from kubernetes.config import kube_config
 
 from evalrun.kube.client import Kube
-from evalrun.kube.errors import ApiError
 from evalrun.kube.config import connect
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import RUNS
 
 

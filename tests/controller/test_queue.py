@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from evalrun.controller.queue import WorkQueue, backoff
-from evalrun.controller.recent import Recent
+from evalrun.providers.recent import Recent
 
 A, B = ("team", "a"), ("team", "b")
 

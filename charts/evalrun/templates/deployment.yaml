@@ -27,9 +27,6 @@ spec:
           env:
             - name: EVALRUN_SETTINGS
               value: {{ include "evalrun.settings" . | fromYaml | toJson | quote }}
-            # Without it kopf asks for the name of a user that may have none.
-            - name: POD_ID
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: HOME, value: /tmp}
             {{- with .Values.proxy }}
             {{- if or .http .https }}

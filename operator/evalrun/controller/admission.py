@@ -5,26 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 
-from evalrun.api.base import GROUP, Json
+from pydantic import ValidationError
+
+from evalrun.api.base import Json
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.limits import MAX_ISOLATED_TRIALS, MAX_TRIALS
 from evalrun.api.reasons import Reason, RunError, Wait
 from evalrun.api.spec import RunSpec
 from evalrun.controller.manifests import config
-from evalrun.controller.manifests.access import account_name
 from evalrun.controller.manifests.blueprint import sidecars_for
 from evalrun.controller.references import Credentials, check_separation, read_credentials, read_earlier
-from evalrun.controller.run import Run
+from evalrun.controller.run import UID_ANNOTATION, Run
 from evalrun.controller.services import Services
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import CONFIG_MAPS, RUNS
 from evalrun.providers import roles as role_chains
 from evalrun.providers.prices import check_caps
 from evalrun.results.earlier import check_earlier
 from evalrun.results.summary import inline_case_count, shard_count
-
-UID_ANNOTATION = f"{GROUP}/started-as"
 
 
 @contextmanager
@@ -43,7 +42,7 @@ def refusals() -> Iterator[None]:
 
 
 def check_original(run: Run) -> None:
-    if run.body["metadata"].get("annotations", {}).get(UID_ANNOTATION, run.id.uid) != run.id.uid:
+    if run.started_as != run.id.uid:
         message = f"this is a copy of a run that had started; to run it again, apply it without {UID_ANNOTATION}"
         raise RunError(Reason.RESTORED, message)
 
@@ -62,15 +61,24 @@ def count_shards(spec: RunSpec, cases: int | None) -> int | None:
 
 
 async def recall(services: Services, run: Run) -> None:
-    """After a restart, pick up what was frozen. Others can replace a ConfigMap, but only the operator writes status."""
+    """After a restart, pick up what was frozen."""
     if not run.status.frozen_digest:
         # If a pass did admit the run, its status was not stored.
         run.memory.frozen = None
-    elif not run.memory.frozen:
-        stored = await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child)
-        if stored and config.digest(stored) == run.status.frozen_digest:
-            run.memory.frozen = FrozenRun.model_validate_json(stored["data"][config.RUN_ENTRY])
-            run.memory.config_entries = list(stored["data"])
+    elif not run.memory.frozen and (entries := await _frozen_entries(services, run)):
+        try:
+            run.memory.frozen = FrozenRun.model_validate_json(entries[config.RUN_ENTRY])
+        except ValidationError as error:
+            if run.status.outcome is None:
+                message = "another version of evalrun started this run, and this one cannot read it; start a new run"
+                raise RunError(Reason.INVALID_SPEC, message) from error
+        run.memory.config_entries = list(entries)
+
+
+async def _frozen_entries(services: Services, run: Run) -> Json | None:
+    """Those of the run's ConfigMap, if it is still the one that status vouches for."""
+    stored = await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child)
+    return stored["data"] if stored and config.digest(stored) == run.status.frozen_digest else None
 
 
 async def admit(services: Services, run: Run) -> tuple[FrozenRun, Credentials]:
@@ -78,8 +86,8 @@ async def admit(services: Services, run: Run) -> tuple[FrozenRun, Credentials]:
     role_chains.check_ids(spec)
     check_separation(spec)
     shards = count_shards(spec, inline_case_count(spec))
-    baseline = await read_earlier(services, run.id, "baseline", spec.baseline)
-    reuse = await read_earlier(services, run.id, "reuse", spec.reuse)
+    baseline = await read_earlier(services.kube, services.cache, run.id, "baseline", spec.baseline)
+    reuse = await read_earlier(services.kube, services.cache, run.id, "reuse", spec.reuse)
     credentials = await read_credentials(services.kube, run.id.namespace, spec)
     planned = await services.keeper.resolve(run.id, spec, credentials.environment)
     frozen = FrozenRun(
@@ -95,7 +103,7 @@ async def admit(services: Services, run: Run) -> tuple[FrozenRun, Credentials]:
     trusted = config.trust_bundle(ca_file) if ca_file else None
     config_map = config.build_config_map(frozen, supervised=bool(sidecars_for(frozen.spec, roles)), trusted=trusted)
     with refusals():
-        access = services.grant_access(run.id.namespace, account_name(spec))
+        access = services.share_access(run.id.namespace)
         await asyncio.gather(_mark_started(services, run), _store(services, config_map), access)
     run.memory.frozen, run.memory.spec, run.memory.config_entries = frozen, None, list(config_map["data"])
     run.status.frozen_digest, run.status.shards = config.digest(config_map), run.status.shards or shards
@@ -108,8 +116,7 @@ async def readmit(services: Services, run: Run, frozen: FrozenRun) -> tuple[Froz
     live = await services.kube.get(RUNS, *run.key)
     if live is None or live["metadata"]["resourceVersion"] != run.body["metadata"]["resourceVersion"]:
         raise ApiError(HTTPStatus.CONFLICT, "the run has changed")
-    stored = await services.kube.get(CONFIG_MAPS, run.id.namespace, run.id.child)
-    if not stored or config.digest(stored) != run.status.frozen_digest:
+    if not await _frozen_entries(services, run):
         return await admit(services, run)
     return frozen, await read_credentials(services.kube, run.id.namespace, frozen.spec)
 

@@ -1,26 +1,27 @@
 """After the end. A finished run and its children leave the watches, so that history costs the operator nothing."""
 
 import asyncio
-from datetime import datetime
 from typing import Any
 
 from evalrun.api.base import ARCHIVED_LABEL
+from evalrun.api.reasons import Reason
 from evalrun.controller import clock, stopping
 from evalrun.controller.cache import Cache, Store
 from evalrun.controller.queue import Key
 from evalrun.controller.run import Run
 from evalrun.controller.services import Services
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import RUNS
 
 _BATCH = 16
 _LINGER_SECONDS = 60
+_CUT_SHORT = (Reason.CANCELLED, Reason.RESTORED, Reason.DEADLINE_EXCEEDED, Reason.START_DEADLINE_EXCEEDED)
 _ARCHIVED = {"metadata": {"labels": {ARCHIVED_LABEL: "true"}}}
 
 
-def ttl_left(run: Run, now: datetime) -> float | None:
+def ttl_left(run: Run) -> float | None:
     ttl = run.body.get("spec", {}).get("ttlSecondsAfterFinished")
-    return None if ttl is None else ttl - clock.seconds_since(run.status.completion_time, now)
+    return None if ttl is None else ttl - clock.seconds_since(run.status.completion_time, run.now)
 
 
 def leftovers(cache: Cache, key: Key) -> list[tuple[Store[Any], str, str]]:
@@ -33,9 +34,10 @@ def leftovers(cache: Cache, key: Key) -> list[tuple[Store[Any], str, str]]:
 
 
 async def tidy(services: Services, run: Run) -> float | None:
-    left = ttl_left(run, run.now)
-    if left is not None and left <= 0 and not run.deleted:
-        await services.kube.delete(RUNS, *run.key, uid=run.id.uid)
+    left = ttl_left(run)
+    if left is not None and left <= 0:
+        if not run.deleted:
+            await services.kube.delete(RUNS, *run.key, uid=run.id.uid)
         return None
     if left is None and not run.status.archived:
         # Something other than the operator wrote its status, such as a restore from a backup.
@@ -43,9 +45,9 @@ async def tidy(services: Services, run: Run) -> float | None:
             RUNS, *run.key, {"metadata": {"uid": run.id.uid}, "status": {"archived": True}}, "status"
         )
     if any(not job.finished for job in run.jobs):
-        # Its bridges are done, so only a sidecar that never started can keep it for long.
+        # The pods of a run that came to its own end are leaving. Any other Job has shown up late, and would spend.
         lingering = _LINGER_SECONDS - clock.seconds_since(run.status.completion_time, run.now)
-        if lingering > 0:
+        if lingering > 0 and run.status.outcome and run.status.outcome.reason not in _CUT_SHORT:
             return min(lingering, left or lingering)
         await stopping.delete_jobs(services, run)
     children = leftovers(services.cache, run.key)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from evalrun.api.base import ARCHIVED_LABEL, RUN_LABEL, Json
+from evalrun.api.reasons import Phase
 from evalrun.controller.queue import Key
 from evalrun.controller.views import HeadView, JobView, PodView
 from evalrun.kube.client import Kube
@@ -14,6 +15,7 @@ from evalrun.kube.resources import JOBS, PAGES, PLANS, PODS, RUNS, Resource
 View = TypeVar("View")
 
 CHILDREN = f"{RUN_LABEL},!{ARCHIVED_LABEL}"
+_FINAL = [phase for phase in Phase if phase.final]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,18 +90,29 @@ def _identity(body: Json) -> tuple[str, int]:
     return body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
 
 
-def _without_bookkeeping(run: Json) -> Json:
-    """Client-side apply and managed fields each hold another copy of an inline dataset's shape."""
+def has_ended(run: Json) -> bool:
+    return run.get("status", {}).get("phase") in _FINAL
+
+
+def _only(fields: Json, *names: str) -> Json:
+    return {name: fields[name] for name in names if name in fields}
+
+
+def _trimmed(run: Json) -> Json:
+    """Without the copies of its spec that apply leaves. Of a run that only waits for its TTL, next to nothing."""
     metadata = {**run["metadata"], "managedFields": None}
     annotations = run["metadata"].get("annotations", {})
     metadata["annotations"] = {name: value for name, value in annotations.items() if name.startswith("evalrun.dev/")}
-    return {**run, "metadata": metadata}
+    if not has_ended(run):
+        return {**run, "metadata": metadata}
+    status = _only(run["status"], "phase", "conditions", "outcome", "completionTime")
+    return {"metadata": metadata, "spec": _only(run["spec"], "ttlSecondsAfterFinished"), "status": status}
 
 
 class Cache:
     def __init__(self) -> None:
         # A label would not do for runs: a copy of a finished run keeps its labels, and must be seen to end `Restored`.
-        self.runs = Store(RUNS, _without_bookkeeping, fields="status.archived!=true")
+        self.runs = Store(RUNS, _trimmed, fields="status.archived!=true")
         self.jobs = Store(JOBS, JobView.of, labels=CHILDREN)
         self.pods = Store(PODS, PodView.of, labels=CHILDREN, fields="status.phase!=Succeeded")
         self.heads = Store(PAGES, HeadView.of, labels=CHILDREN)

@@ -19,6 +19,17 @@ _KILLED_BY_SIGNAL = range(129, 160)
 _LAG_SECONDS = 10
 _SLOW_START_SECONDS = 60
 _NEEDS_PYTHON = "runner.image needs python3, version 3.9 or later, on its PATH"
+_FIXES = {
+    "Unschedulable": "check pod.nodeSelector, pod.tolerations, the requests and the claims",
+    **dict.fromkeys(
+        ("ErrImagePull", "ImagePullBackOff", "InvalidImageName"), "check the image's name, and pod.imagePullSecrets"
+    ),
+    "CreateContainerConfigError": "put back what is missing",
+    **dict.fromkeys(
+        ("FailedMount", "FailedAttachVolume"), "check the volume; shards on several nodes need ReadWriteMany"
+    ),
+    Wait.POD_REJECTED: "check spec.pod against the namespace's accounts, quota and policies",
+}
 
 
 def fatal_outcome(pods: Collection[PodView], shards: Mapping[int, Progress]) -> Outcome | None:
@@ -58,7 +69,10 @@ def job_outcome(job: JobView, pods: Collection[PodView]) -> Outcome | None:
     if job.failure is None:
         return None
     if job.failure.reason == "DeadlineExceeded":
-        return Outcome(reason=Reason.DEADLINE_EXCEEDED, message="the run took longer than execution.deadlineSeconds")
+        return Outcome(
+            reason=Reason.DEADLINE_EXCEEDED,
+            message="the run took longer than execution.deadlineSeconds; raise it, or add shards",
+        )
     failed = [pod for pod in pods if pod.phase == "Failed" and not pod.excused]
     last = max(failed, key=attrgetter("created"), default=None)
     cause = f"shard {last.shard} kept failing: {_death(last)}" if last else f"the Job failed: {job.failure.message}"
@@ -66,7 +80,8 @@ def job_outcome(job: JobView, pods: Collection[PodView]) -> Outcome | None:
 
 
 def _death(pod: PodView) -> str:
-    if pod.stopped_by:
+    # A pod's deadline is only ever the operator's way to end it after its bridge.
+    if pod.stopped_by and pod.stopped_by.reason != "DeadlineExceeded":
         return f"{pod.stopped_by.reason}: {pod.stopped_by.message}"
     container = next((each for each in (pod.bridge, *pod.containers) if each.exit_code), pod.bridge)
     if container.ended and container.ended.reason == "OOMKilled":
@@ -77,20 +92,21 @@ def _death(pod: PodView) -> str:
     return f"{container.name} exited with code {container.exit_code}; see kubectl logs {pod.name} -c {container.name}"
 
 
+def _with_fix(reason: str, message: str) -> Cause:
+    return Cause(reason, f"{message.rstrip('.')}; {_FIXES.get(reason, 'see kubectl describe pod')}")
+
+
 def _pod_problem(pod: PodView, warnings: Mapping[str, Cause]) -> Cause | None:
     if pod.unscheduled:
-        return Cause(pod.unscheduled.reason or "Unschedulable", f"pod {pod.name}: {pod.unscheduled.message}")
+        return _with_fix(pod.unscheduled.reason or "Unschedulable", f"pod {pod.name}: {pod.unscheduled.message}")
     for container in pod.containers:
         if container.waiting and container.waiting.reason not in _ON_ITS_WAY:
-            return Cause(container.waiting.reason, f"pod {pod.name}, {container.name}: {container.waiting.message}")
+            return _with_fix(container.waiting.reason, f"pod {pod.name}, {container.name}: {container.waiting.message}")
     if pod.phase == "Pending" and not any(each.waiting is None for each in pod.containers) and pod.uid in warnings:
         # A volume that cannot be mounted shows only in events. The scheduler's old complaints no longer hold.
         warning = warnings[pod.uid]
-        return (
-            None
-            if warning.reason == "FailedScheduling"
-            else Cause(warning.reason, f"pod {pod.name}: {warning.message}")
-        )
+        if warning.reason != "FailedScheduling":
+            return _with_fix(warning.reason, f"pod {pod.name}: {warning.message}")
     return None
 
 
@@ -101,16 +117,16 @@ def obstacle(
     warnings: Mapping[str, Cause],
     now: datetime,
 ) -> Cause | None:
-    """What keeps some shard from working. `pods` are those that are alive."""
+    """What keeps some shard from working. `pods` are those that have not ended, and are not being deleted."""
     for pod in pods:
         if problem := _pod_problem(pod, warnings):
             return problem
         if (progress := shards.get(pod.shard)) and progress.state == "waiting" and progress.note:
             return Cause(Wait.ENDPOINT, progress.note)
     if not pods and (warning := warnings.get(job.uid)) and warning.reason == "FailedCreate":
-        return Cause(Wait.POD_REJECTED, warning.message)
+        return _with_fix(Wait.POD_REJECTED, warning.message)
     slow = (pod for pod in pods if pod.phase == "Pending" and seconds_since(pod.created, now) > _SLOW_START_SECONDS)
-    return next((Cause(Wait.STARTING, f"pod {pod.name} is slow to start") for pod in slow), None)
+    return next((_with_fix(Wait.STARTING, f"pod {pod.name} is slow to start") for pod in slow), None)
 
 
 def working(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[Progress]:
@@ -118,7 +134,8 @@ def working(pods: Collection[PodView], shards: Mapping[int, Progress], now: date
     begun = {
         pod.shard
         for pod in pods
-        if pod.phase == "Running" or (seconds_since(pod.created, now) < _LAG_SECONDS and not _pod_problem(pod, {}))
+        if pod.alive(now)
+        and (pod.phase == "Running" or (seconds_since(pod.created, now) < _LAG_SECONDS and not _pod_problem(pod, {})))
     }
     return [shards[shard] for shard in begun if shard in shards and shards[shard].state in ("running", "settling")]
 

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+import time
 from datetime import datetime
 
 from evalrun.api.base import API_VERSION, Json
 from evalrun.api.names import RunId
 from evalrun.api.reasons import shorten
-from evalrun.controller.recent import Recent
 from evalrun.controller.views import Cause
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import EVENTS, RUNS
+from evalrun.providers.recent import Recent
 
 WARNINGS_SECONDS = 3
 _MESSAGE_LENGTH = 1024
@@ -28,7 +30,8 @@ class Events:
         """In the background: an event is a courtesy, and no verdict waits for one."""
         moment = now.strftime("%Y-%m-%dT%H:%M:%SZ")
         event = {
-            "metadata": {"generateName": f"{run.child}.", "namespace": run.namespace},
+            # kubectl lists the events of one second by name.
+            "metadata": {"name": f"{run.child}.{time.time_ns():x}", "namespace": run.namespace},
             "involvedObject": {"apiVersion": API_VERSION, "kind": RUNS.kind, **run.to_json()},
             "type": "Warning" if warning else "Normal",
             "reason": cause.reason,

@@ -16,7 +16,8 @@ from evalrun.controller.reconciler import Reconciler
 from evalrun.controller.services import Services
 from evalrun.controller.settings import Settings
 from evalrun.controller.wiring import Watches
-from evalrun.kube.client import ApiError, Connection, Kube
+from evalrun.kube.client import Connection, Kube
+from evalrun.kube.errors import ApiError
 
 # A worker mostly waits. With this many, runs whose provider hangs do not hold up the rest.
 _RUN_WORKERS = 128
@@ -50,6 +51,11 @@ class Operator:
                 work = group.create_task(self._work())
                 await self._watches.run(on_stop=work.cancel)
                 work.cancel()
+        except ExceptionGroup as failure:
+            logger.critical("exiting: %s", cause := failure.exceptions[0], exc_info=not isinstance(cause, ApiError))
+            # The other watches fail alike, and asyncio would bury that line under them.
+            asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+            raise SystemExit(1) from failure
         finally:
             await server.cleanup()
 
@@ -65,17 +71,20 @@ class Operator:
         """A watch that is listed anew says nothing of what vanished meanwhile."""
         while True:
             await asyncio.sleep(_RESYNC_SECONDS)
-            try:
-                for store, queue in self._queues:
+            for store, queue in self._queues:
+                try:
                     for key in await store.resync(self._kube, self._settings.watch_namespaces):
                         queue.add(key)
-            except ApiError as error:
-                logger.warning("resync failed: %s", error)
+                except ApiError as error:
+                    logger.warning("the resync of %s failed: %s", store.resource.plural, error)
 
     async def _health(self, _: web.Request) -> web.Response:
         problems = [f"not watching {path}" for path in self._watches.stalled()]
         if max(self._runs.longest_pass(), self._plans.longest_pass()) > _STUCK_SECONDS:
             problems.append(f"a worker has been stuck for over {_STUCK_SECONDS} s")
+        if problems and self._watches.listed.is_set():
+            # The kubelet's event has only the status code.
+            logger.error("unhealthy: %s", "; ".join(problems))
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]))
 
     async def _metrics(self, _: web.Request) -> web.Response:

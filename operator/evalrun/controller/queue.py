@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from evalrun.controller import metrics
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 
 Key = tuple[str, str]
 """A namespace and a name."""

@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 
 from evalrun.api.reasons import Outcome, Phase, Reason, RunError, Wait
 from evalrun.controller import admission, archive, clock, diagnosis, reporting, scores, stopping, working
+from evalrun.controller.cache import has_ended
 from evalrun.controller.queue import Key
 from evalrun.controller.run import Memory, Run, State
 from evalrun.controller.services import Services
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import RUNS
 
 
@@ -36,6 +37,7 @@ def _stale(error: Exception) -> bool:
 
 
 _ENDINGS = (_latched, admission.check_original, scores.verdict, _cancelled, _pod_failed, _overran)
+_BEFORE_PODS = (Wait.SECRET, Wait.PLAN, Wait.BUDGET, Wait.RUN)
 
 
 class Reconciler:
@@ -47,13 +49,14 @@ class Reconciler:
         cache, kube = self._services.cache, self._services.kube
         body = cache.run(key)
         if body is None:
-            self._memories.pop(key, None)
+            if memory := self._memories.pop(key, None):
+                await self._services.keeper.forget(memory.uid)
             # An archived run is no longer watched, and some of its children may be.
             body = await kube.get(RUNS, *key) if cache.jobs.of(key) or archive.leftovers(cache, key) else None
             if body is None or not body.get("status", {}).get("archived"):
                 return None
         run = Run(body, self._memory(key, body["metadata"]["uid"]), cache, datetime.now(UTC))
-        if run.status.phase and run.status.phase.final:
+        if has_ended(body):
             del self._memories[key]
             return await archive.tidy(self._services, run)
         try:
@@ -79,8 +82,8 @@ class Reconciler:
 
     async def _pass(self, run: Run) -> float | None:
         services = self._services
-        await admission.recall(services, run)
         try:
+            await admission.recall(services, run)
             state = await self._steps(run)
             held_back = await reporting.report(services, run, state)
         except RunError as error:
@@ -111,11 +114,16 @@ class Reconciler:
             if overdue and not isinstance(error, RunError) and not _stale(error):
                 return overdue
             raise
+        else:
+            if run.status.ready and run.status.ready.reason in _BEFORE_PODS:
+                # What the run waited for has come, however late, and its pods get the whole time to start.
+                run.clock.waiting_since = overdue = None
         return overdue if overdue and isinstance(result, State) and result.waiting else result
 
     async def _report_trouble(self, run: Run, error: Exception) -> None:
-        """A run that cannot start says why, and its start deadline runs."""
-        if run.status.phase in (None, Phase.PENDING) and not _stale(error):
+        """A run that cannot start, or start again, says why, and its start deadline runs."""
+        starting = run.status.phase == Phase.PENDING or all(job.name != run.id.child for job in run.jobs)
+        if starting and not (run.status.outcome or run.asks("suspend") or _stale(error)):
             cause = str(error) if isinstance(error, ApiError) else f"{type(error).__name__}; see the operator's log"
             state = State(Wait.STARTING, f"the operator is trying again after: {cause}", active=True, waiting=True)
             await reporting.report(self._services, run, state)

@@ -11,8 +11,7 @@ from evalrun.api.names import RunId
 from evalrun.api.reasons import Reason, RunError, Wait
 from evalrun.api.spec import EarlierRun, RunSpec
 from evalrun.api.status import RunStatus
-from evalrun.controller.cache import Cache
-from evalrun.controller.services import Services
+from evalrun.controller.cache import Cache, has_ended
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import Kube
 from evalrun.kube.resources import CONFIG_MAPS, RUNS, SECRETS
@@ -99,21 +98,24 @@ def waits_for(cache: Cache, namespace: str, first: str, second: str) -> bool:
     return second in seen
 
 
-async def read_earlier(services: Services, run: RunId, field: str, earlier: EarlierRun | None) -> FinishedRun | None:
+async def read_earlier(
+    kube: Kube, cache: Cache, run: RunId, field: str, earlier: EarlierRun | None
+) -> FinishedRun | None:
     if earlier is None:
         return None
     name = earlier.run_ref.name
-    if waits_for(services.cache, run.namespace, name, run.name):
+    if waits_for(cache, run.namespace, name, run.name):
         raise RunError(Reason.INVALID_SPEC, f"{field}.runRef {name} leads back to this run, so neither could start")
-    body = services.cache.run((run.namespace, name)) or await services.kube.get(RUNS, run.namespace, name)
+    body = cache.run((run.namespace, name))
+    if body is None or has_ended(body):
+        body = await kube.get(RUNS, run.namespace, name)
     if body is None:
         raise Waiting(Wait.RUN, f"create the EvalRun {name} ({field}.runRef) in the namespace {run.namespace}")
-    status = RunStatus.model_validate(body.get("status", {}))
-    if not (status.phase and status.phase.final):
+    if not has_ended(body):
         raise Waiting(Wait.RUN, f"the EvalRun {name} ({field}.runRef) has not finished", timed=False)
     results = body["spec"].get("results")
     return FinishedRun(
         id=RunId(namespace=run.namespace, name=name, uid=body["metadata"]["uid"]),
-        status=status,
+        status=RunStatus.model_validate(body["status"]),
         results=Results.model_validate(results) if results else None,
     )

@@ -5,6 +5,7 @@ import logging
 from evalrun.api.base import Json
 from evalrun.api.reasons import Phase, Reason, RunError, Wait
 from evalrun.controller import archive, clock, metrics, scores
+from evalrun.controller.cache import has_ended
 from evalrun.controller.run import Run, State
 from evalrun.controller.services import Services
 from evalrun.controller.views import Cause
@@ -28,17 +29,28 @@ def _ready_reason(status: Json) -> str | None:
     return next((each["reason"] for each in status.get("conditions", ()) if each["type"] == "Ready"), None)
 
 
+def gist(status: Json) -> Json:
+    """A status but for its wording.
+
+    Each write wakes the run again, so an error that reads differently each time would otherwise be retried at once.
+    """
+    return status | {"conditions": [each | {"message": ""} for each in status.get("conditions", ())]}
+
+
 async def report(services: Services, run: Run, state: State) -> float | None:
     """Store where the pass leaves the run. Returns when to come back for progress that was held back."""
     stored, status = run.body.get("status", {}), run.status
+    if has_ended(run.body):
+        # The pass began with an old copy, and a reply has since shown that the run had ended.
+        return None
     set_state(status, state.reason, state.message, generation=run.body["metadata"]["generation"], now=run.now)
     status.clock = clock.advance(
         run.clock, run.now, active=state.active, waiting=state.waiting, stopping=state.stopping
     )
     final = status.phase is not None and status.phase.final
     status.completion_time = status.completion_time if final else None
-    status.archived = (final and archive.ttl_left(run, run.now) is None) or None
-    if status.to_json() == stored and (quiet := _quiet_seconds(run)) > 0:
+    status.archived = (final and archive.ttl_left(run) is None) or None
+    if (quiet := _quiet_seconds(run)) > 0 and gist(status.to_json()) == gist(stored):
         return quiet
     try:
         scores.fill_in(services, run, stopped=not (state.active or state.stopping), final=final)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pydantic import ValidationError
 
-from evalrun.api.base import Json
+from evalrun.api.base import GROUP, Json
 from evalrun.api.frozen import FrozenRun
 from evalrun.api.names import RunId
 from evalrun.api.reasons import Reason, RunError
@@ -17,6 +17,8 @@ from evalrun.controller.manifests.job import job_name
 from evalrun.controller.queue import Key
 from evalrun.controller.views import HeadView, JobView, PodView
 from evalrun.results.progress import Progress
+
+UID_ANNOTATION = f"{GROUP}/started-as"
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,12 @@ class Run:
         self.id = RunId(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"])
         self.key: Key = self.id.namespace, self.id.name
         self.status = RunStatus.model_validate(body.get("status", {}))
+        self.started_as: str = metadata.get("annotations", {}).get(UID_ANNOTATION, self.id.uid)
+        """Another UID than its own, if the run is a copy."""
         self._cache = cache
-        self._job_names = [job_name(self.id, counting=counting) for counting in (False, True)]
+        # A restore may bring back the original's Job too, with no owner, and that one would spend.
+        owners = [self.id.model_copy(update={"uid": uid}) for uid in {self.id.uid, self.started_as}]
+        self._job_names = {job_name(owner, counting=counting) for owner in owners for counting in (False, True)}
 
     @property
     def deleted(self) -> bool:
@@ -97,13 +103,14 @@ class Run:
 
     @cached_property
     def heads(self) -> dict[int, HeadView]:
+        stem = self.id.child
         return {
             head.shard: head
             for head in self._cache.heads.of(self.key)
             if head.run_uid == self.id.uid
             and head.shard is not None
             and head.shard < (self.status.shards or 1)
-            and head.name == f"{self._job_names[0]}-{head.shard}"
+            and head.name == f"{stem}-{head.shard}"
         }
 
     @property

@@ -1,14 +1,16 @@
 """What every step works with."""
 
 from evalrun.api.base import Json
+from evalrun.api.names import RunId
 from evalrun.controller.cache import Cache
 from evalrun.controller.events import Events
-from evalrun.controller.manifests.access import build_access
+from evalrun.controller.manifests.access import build_access, build_binding
 from evalrun.controller.plans.keeper import PlanKeeper
-from evalrun.controller.recent import Recent
 from evalrun.controller.settings import Settings
-from evalrun.kube.client import ApiError, Kube
-from evalrun.kube.resources import Resource
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
+from evalrun.kube.resources import ROLE_BINDINGS, Resource
+from evalrun.providers.recent import Recent
 
 # Less than it takes to delete a namespace and make it again.
 _ACCESS_SECONDS = 4
@@ -21,11 +23,15 @@ class Services:
         self.keeper = keeper
         self.settings = settings
         self.events = Events(kube)
-        self._access: Recent[tuple[str, str], None] = Recent(self._grant, _ACCESS_SECONDS)
+        self._access: Recent[str, None] = Recent(self._share, _ACCESS_SECONDS)
 
-    async def grant_access(self, namespace: str, account: str) -> None:
-        """Let the account write the namespace's pages."""
-        await self._access.get((namespace, account))
+    async def share_access(self, namespace: str) -> None:
+        """See that the namespace has the account with which pods write its pages."""
+        await self._access.get(namespace)
+
+    async def bind(self, run: RunId, account: str) -> None:
+        """Let an account of the user's own do so too."""
+        await self._provide(ROLE_BINDINGS, build_binding(run, account))
 
     async def ensure(self, resource: Resource, body: Json) -> Json:
         """Create the object, or return the one that has its name already."""
@@ -37,6 +43,14 @@ class Services:
                 return found
             raise
 
-    async def _grant(self, grantee: tuple[str, str]) -> None:
-        for resource, body in build_access(*grantee):
-            await self.ensure(resource, body)
+    async def _share(self, namespace: str) -> None:
+        for resource, body in build_access(namespace):
+            await self._provide(resource, body)
+
+    async def _provide(self, resource: Resource, body: Json) -> None:
+        """`ensure`, for a kind that the operator may not read."""
+        try:
+            await self.kube.create(resource, body)
+        except ApiError as error:
+            if not error.conflict:
+                raise

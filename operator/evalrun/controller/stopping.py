@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from evalrun.api.reasons import Outcome, Phase
+from evalrun.api.reasons import Outcome, Phase, Reason
 from evalrun.controller import clock, diagnosis, scores
 from evalrun.controller.manifests.job import GRACE_SECONDS
 from evalrun.controller.run import Run, State
@@ -54,7 +54,7 @@ async def end(services: Services, run: Run, outcome: Outcome) -> State:
     """A Job whose shards are all done is left to complete, so that its logs can be read."""
     latched, run.status.outcome = run.status.outcome is not None, outcome
     if not _all_done(run) and any(not job.finished for job in run.jobs):
-        if not latched and not run.deleted:
+        if not latched and outcome.reason != Reason.CANCELLED:
             # The evidence goes with the Job, so the outcome is stored first.
             return _settling(f"stopping the pods ({outcome.reason})", 0)
         await delete_jobs(services, run)

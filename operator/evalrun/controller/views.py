@@ -17,6 +17,7 @@ _INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 _EXCUSED_ANNOTATION = "batch.kubernetes.io/job-index-ignored-failure-count"
 _JOB_LABEL = "batch.kubernetes.io/job-name"
 _JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
+_REASON_LENGTH = 128
 _KILL_MARGIN = timedelta(seconds=10)
 
 
@@ -27,7 +28,7 @@ class Cause:
 
     @classmethod
     def of(cls, source: Json) -> Self:
-        return cls(source.get("reason", ""), shorten(source.get("message", "").strip()))
+        return cls(source.get("reason", "")[:_REASON_LENGTH], shorten(source.get("message", "").strip()))
 
 
 def _condition(body: Json, kinds: tuple[str, ...], truth: str) -> Cause | None:
@@ -73,6 +74,7 @@ class ContainerView:
     waiting: Cause | None = None
     ended: Cause | None = None
     exit_code: int | None = None
+    ended_at: datetime | None = None
 
     @classmethod
     def of(cls, status: Json) -> Self:
@@ -84,6 +86,7 @@ class ContainerView:
             # The bridge's message is JSON, which a cut would break. The kubelet bounds it.
             ended=Cause(ended.get("reason", ""), ended.get("message", "").strip()) if ended else None,
             exit_code=ended["exitCode"] if ended else None,
+            ended_at=datetime.fromisoformat(ended["finishedAt"]) if ended and ended.get("finishedAt") else None,
         )
 
 

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any, cast
 
 import aiohttp
@@ -13,6 +14,7 @@ from evalrun.api.base import Json
 from evalrun.controller.cache import Store
 from evalrun.controller.queue import Key
 from evalrun.kube.client import Connection
+from evalrun.kube.errors import ApiError
 
 _WATCH_SECONDS = 60
 _STALL_SECONDS = 2.5 * _WATCH_SECONDS
@@ -79,7 +81,7 @@ class Watches:
         oldest = time.monotonic() - _STALL_SECONDS
         return [path for path, opened in self._opened.items() if opened is None or opened < oldest]
 
-    def run(self, on_stop: Callable[[], object]) -> Coroutine[None, None, None]:
+    async def run(self, on_stop: Callable[[], object]) -> None:
         """Ends on SIGTERM, and raises when a watch fails for good. Either way, it first calls `on_stop`."""
 
         @kopf.on.cleanup(registry=self._registry)
@@ -92,14 +94,21 @@ class Watches:
             session = aiohttp.ClientSession(connector=connector, middlewares=[self._request])
             return kopf.AiohttpSession(server=self._connection.server, aiohttp_session=session)
 
-        return kopf.operator(
-            registry=self._registry,
-            settings=self._settings,
-            identity=cast(Any, os.uname().nodename),  # Its default needs a passwd entry.
-            standalone=True,
-            clusterwide=not self._namespaces,
-            namespaces=self._namespaces,
-        )
+        try:
+            await kopf.operator(
+                registry=self._registry,
+                settings=self._settings,
+                identity=cast(Any, os.uname().nodename),  # Its default needs a passwd entry.
+                standalone=True,
+                clusterwide=not self._namespaces,
+                namespaces=self._namespaces,
+            )
+        except Exception as error:
+            # kopf does not export its errors.
+            if getattr(error, "status", None) != HTTPStatus.FORBIDDEN:
+                raise
+            fix = "run helm upgrade to put its rules back, and drop any deleted namespace from watchNamespaces"
+            raise ApiError(HTTPStatus.FORBIDDEN, f"{error.args[0]}; {fix}") from error
 
     async def _request(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if authorization := self._connection.authorization():

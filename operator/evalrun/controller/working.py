@@ -5,15 +5,14 @@ from evalrun.api.page import PageSpec
 from evalrun.api.reasons import Outcome, Phase, Reason, RunError, Wait
 from evalrun.controller import admission, clock, diagnosis, scores, stopping
 from evalrun.controller.events import WARNINGS_SECONDS
-from evalrun.controller.manifests.access import account_name
 from evalrun.controller.manifests.blueprint import Blueprint
 from evalrun.controller.manifests.job import build_job, job_name
 from evalrun.controller.references import Credentials
 from evalrun.controller.run import Run, State
 from evalrun.controller.services import Services
-from evalrun.controller.views import JobView
+from evalrun.controller.views import JobView, PodView
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.resources import JOBS, PAGES
+from evalrun.kube.resources import JOBS, PAGES, PODS
 from evalrun.providers.environment import SHARED_MARK
 from evalrun.providers.roles import resolve
 
@@ -54,7 +53,7 @@ async def _check_namespace(services: Services, run: Run) -> None:
     """
     if any(pod.killed_at for pod in run.pods):
         with admission.refusals():
-            await services.grant_access(run.id.namespace, account_name(run.spec))
+            await services.share_access(run.id.namespace)
 
 
 async def _read_count(services: Services, run: Run) -> None:
@@ -88,7 +87,9 @@ async def _create_job(services: Services, run: Run, frozen: FrozenRun, credentia
     if not spec.queue_name:
         await _provide_keys(services, run, frozen)
     with admission.refusals():
-        await services.grant_access(run.id.namespace, account_name(spec))
+        await services.share_access(run.id.namespace)
+        if spec.pod.service_account_name:
+            await services.bind(run.id, spec.pod.service_account_name)
         body = build_job(blueprint, shards or 1, clock.seconds_left(run.clock, spec.execution, run.now))
         job = await services.ensure(JOBS, body)
     services.cache.jobs.put(job)
@@ -116,14 +117,21 @@ async def _after_job(services: Services, run: Run, job: JobView) -> State | Outc
 
 async def _queued(services: Services, run: Run, frozen: FrozenRun) -> State:
     """Kueue may also take back a Job that it had admitted, and a key's time runs on while the deadline does not."""
-    message = f"the queue {frozen.spec.queue_name or 'of the Job'} has not admitted the Job"
+    message = f"the queue {frozen.spec.queue_name or 'of the Job'} has not admitted the Job; see kubectl get workloads"
     state = State(Wait.QUEUED, message, _RECHECK_SECONDS if run.pods else None)
     return await stopping.wind_down(services, run, final=False) or state
 
 
+async def _end_pods(services: Services, run: Run, pods: list[PodView]) -> None:
+    """Sidecars wait on for a bridge that died before it listened. Unlike deletion, a deadline keeps the pod's logs."""
+    for pod in pods:
+        if clock.seconds_since(pod.bridge.ended_at or pod.created, run.now) > _PATIENCE_SECONDS:
+            await services.kube.patch(PODS, run.id.namespace, pod.name, {"spec": {"activeDeadlineSeconds": 1}})
+
+
 async def _observe(services: Services, run: Run, job: JobView) -> State:
     now, shards = run.now, run.shards
-    pods = [pod for pod in run.pods_of(job) if pod.alive(now) and not pod.killed_at]
+    pods = [pod for pod in run.pods_of(job) if not pod.terminal and not pod.killed_at]
     was_running = run.status.phase in (Phase.RUNNING, Phase.SETTLING)
     working = diagnosis.working(pods, shards, now)
     cause = diagnosis.obstacle(job, pods, shards, {}, now) or diagnosis.lost_pod(run.pods_of(job), now)
@@ -132,7 +140,9 @@ async def _observe(services: Services, run: Run, job: JobView) -> State:
     overdue = clock.seconds_since(oldest, now) > _PATIENCE_SECONDS
     if not working and not cause and starting and overdue:
         cause = diagnosis.obstacle(job, pods, shards, await services.events.warnings(run.id.namespace), now)
-    retry_after = WARNINGS_SECONDS if starting or not working else None
+    bridgeless = [pod for pod in pods if pod.bridge.exit_code]
+    await _end_pods(services, run, bridgeless)
+    retry_after = WARNINGS_SECONDS if starting or bridgeless or not working else None
 
     if working and all(shard.state == "settling" for shard in working):
         return State(Phase.SETTLING, "waiting for OpenRouter's records of the requests", retry_after, active=True)

@@ -1,32 +1,35 @@
 """The account of a run's pods, and its one right: the pages of its namespace."""
 
-from hashlib import sha256
-
 from evalrun.api.base import GROUP, Json
-from evalrun.api.spec import RunSpec
-from evalrun.kube.resources import PAGES, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, Resource
+from evalrun.api.names import RunId
+from evalrun.kube.resources import PAGES, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, Resource, child_of
 
 NAME = "evalrun-bridge"
 
 
-def account_name(spec: RunSpec) -> str:
-    return spec.pod.service_account_name or NAME
+def _binding(namespace: str, account: str) -> Json:
+    return {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": ROLES.kind, "name": NAME},
+        "subjects": [{"kind": SERVICE_ACCOUNTS.kind, "name": account, "namespace": namespace}],
+    }
 
 
-def build_access(namespace: str, account: str) -> list[tuple[Resource, Json]]:
-    """All runs of a namespace share these, so none owns them. An account of the user's own is only bound."""
-
-    def manifest(resource: Resource, name: str, **fields: object) -> tuple[Resource, Json]:
-        metadata = {"name": name, "namespace": namespace, "labels": {"app.kubernetes.io/managed-by": "evalrun"}}
-        return resource, {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **fields}
-
+def build_access(namespace: str) -> list[tuple[Resource, Json]]:
+    """All runs of a namespace share these, so none owns them."""
+    metadata = {"name": NAME, "namespace": namespace, "labels": {"app.kubernetes.io/managed-by": "evalrun"}}
     rule = {"apiGroups": [GROUP], "resources": [PAGES.plural], "verbs": ["get", "create", "update", "patch"]}
-    binding = manifest(
-        ROLE_BINDINGS,
-        NAME if account == NAME else f"{NAME}-{sha256(account.encode()).hexdigest()[:8]}",
-        roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": ROLES.kind, "name": NAME},
-        subjects=[{"kind": SERVICE_ACCOUNTS.kind, "name": account, "namespace": namespace}],
-    )
-    own = [manifest(SERVICE_ACCOUNTS, NAME, automountServiceAccountToken=False)] if account == NAME else []
     # The API server checks a binding against its role, so the role comes first.
-    return [*own, manifest(ROLES, NAME, rules=[rule]), binding]
+    fields: dict[Resource, Json] = {
+        SERVICE_ACCOUNTS: {"automountServiceAccountToken": False},
+        ROLES: {"rules": [rule]},
+        ROLE_BINDINGS: _binding(namespace, NAME),
+    }
+    return [
+        (resource, {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **own})
+        for resource, own in fields.items()
+    ]
+
+
+def build_binding(run: RunId, account: str) -> Json:
+    """For an account of the user's own. Other pods may use that too, so the right goes when the run does."""
+    return child_of(run, ROLE_BINDINGS, run.child) | _binding(run.namespace, account)

@@ -7,7 +7,7 @@ from evalrun.api import layout
 from evalrun.api.base import ARCHIVED_LABEL, RUN_LABEL, Json
 from evalrun.api.names import RunId
 from evalrun.api.pod import Resources
-from evalrun.controller.manifests.access import account_name
+from evalrun.controller.manifests import access
 from evalrun.controller.manifests.blueprint import Blueprint
 from evalrun.controller.manifests.environment import bridge_environment, sidecar_environment
 from evalrun.controller.manifests.volumes import Volumes
@@ -87,7 +87,7 @@ def _pod(blueprint: Blueprint) -> Json:
     return {
         "restartPolicy": "Never",
         "terminationGracePeriodSeconds": GRACE_SECONDS,
-        "serviceAccountName": account_name(blueprint.spec),
+        "serviceAccountName": pod.service_account_name or access.NAME,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "securityContext": security,

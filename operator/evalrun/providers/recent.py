@@ -1,4 +1,4 @@
-"""Lets many runs share one request."""
+"""Lets many callers share one request."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable

@@ -1,0 +1,80 @@
+"""An operator that cannot do its work fails its probe or exits. Each test runs one of its own, which writes nothing."""
+
+import asyncio
+import socket
+import ssl
+from dataclasses import replace
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from evalrun.controller import main, wiring
+from evalrun.controller.cache import Store
+from evalrun.controller.settings import Settings
+from evalrun.kube.client import Kube
+from evalrun.kube.config import connect
+from tests.cluster.harness import IMAGE, wait_until
+from tests.cluster.specs import cli_run
+
+
+def settings_for(namespace):
+    with socket.create_server(("", 0)) as free:
+        return Settings(image=IMAGE, watch_namespaces=[namespace.name], port=free.getsockname()[1])
+
+
+async def test_a_resync_finds_what_the_watches_missed_and_the_probe_names_what_is_stuck(namespace, monkeypatch):
+    seen, unstuck = asyncio.Queue(), asyncio.Event()
+
+    async def reconcile(reconciler, key):
+        seen.put_nowait(reconciler._services.cache.run(key) is not None)
+        await unstuck.wait()
+
+    def follow_deafly(watches, store, _wake, follow=wiring.Watches.follow):
+        follow(watches, Store(store.resource, dict), lambda _: None)
+
+    monkeypatch.setattr(main.Reconciler, "reconcile", reconcile)
+    monkeypatch.setattr(wiring.Watches, "follow", follow_deafly)
+    monkeypatch.setattr(main, "_RESYNC_SECONDS", 0.2)
+    connection, settings = connect()[0], settings_for(namespace)
+
+    async def health():
+        async with httpx.AsyncClient(trust_env=False) as client:
+            reply = await client.get(f"http://127.0.0.1:{settings.port}/healthz")
+        return reply.status_code, reply.text
+
+    async with Kube(connection) as kube:
+        operator = asyncio.create_task(main.Operator(connection, kube, SimpleNamespace(), settings).run())
+        namespace.apply(cli_run("missed", suspend=True))
+        assert await seen.get()
+        assert await health() == (200, "ok")
+
+        monkeypatch.setattr(main, "_STUCK_SECONDS", 0)
+        assert await health() == (503, "a worker has been stuck for over 0 s")
+        unstuck.set()
+        namespace.api.delete(namespace.url("evalruns"))
+        while await seen.get():
+            pass
+
+        monkeypatch.setattr(wiring, "_STALL_SECONDS", 0)
+        code, text = await health()
+        assert (code, f"not watching /api/v1/namespaces/{namespace.name}/pods" in text) == (503, True)
+        operator.cancel()
+        await asyncio.wait([operator])
+
+
+async def test_an_operator_without_its_rules_exits_and_says_what_to_do(namespace, monkeypatch, caplog):
+    impatient = wiring._settings()
+    impatient.networking.error_backoffs = ()
+    monkeypatch.setattr(wiring, "_settings", lambda: impatient)
+    wait_until(lambda: namespace.get("serviceaccounts", "default"))
+    token = namespace.kubectl("create", "token", "default").strip()
+    authority = wait_until(lambda: namespace.get("configmaps", "kube-root-ca.crt"))["data"]["ca.crt"]
+    tls = ssl.create_default_context(cadata=authority)
+    connection = replace(connect()[0], tls=tls, authorization=lambda: f"Bearer {token}")
+    async with Kube(connection) as kube:
+        with pytest.raises(SystemExit, match="1"):
+            await main.Operator(connection, kube, SimpleNamespace(), settings_for(namespace)).run()
+    last_words = caplog.messages[-1]
+    assert "is forbidden" in last_words
+    assert "helm upgrade" in last_words
