@@ -67,7 +67,7 @@ async def test_a_page_gives_the_same_records_and_scores(sample):
     assert status.to_json()["judges"] == run["status"]["judges"]
 
 
-async def test_a_run_directory_gives_its_outputs_and_a_report(sample):
+async def test_a_run_directory_gives_its_outputs(sample):
     directory = RunDirectory.in_folder(sample / "run")
     records = {
         record.case: record
@@ -76,4 +76,7 @@ async def test_a_run_directory_gives_its_outputs_and_a_report(sample):
     }
     outputs = await directory.read_outputs(records["jp"].batch)
     assert "Tokyo" in AgentResult.model_validate_json(outputs[records["jp"].index]).conversation
+
+
+def test_a_run_directory_can_be_shown(sample):
     assert b"Kyoto" in subprocess.check_output([EVALRUN, "show", sample / "run", "jp"])
