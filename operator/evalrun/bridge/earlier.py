@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from typing import TYPE_CHECKING, Self
 
 import orjson
@@ -13,7 +13,7 @@ from evalrun.api.reasons import Reason, RunError
 from evalrun.bridge.site import EarlierField, Site
 from evalrun.bridge.storage import StorageError, patiently
 from evalrun.kube.errors import ApiError
-from evalrun.results.records import AgentResult, TrialRecord
+from evalrun.results.records import AgentResult, TrialRecord, Verdict
 
 if TYPE_CHECKING:
     from evalrun.bridge.run_directory import RunDirectory
@@ -57,6 +57,15 @@ class EarlierTrials:
                 raise RunError(Reason.INVALID_SPEC, message)
             record.result = AgentResult.model_validate_json(stored)
         return record
+
+    def verdicts_that_stand(self, record: TrialRecord, fingerprints: Mapping[str, str]) -> dict[str, Verdict]:
+        """For each judge of this run, what a judge with the same fingerprint said, under whatever name."""
+        names = {judge.fingerprint: judge.name for judge in self.run.status.judges or ()}
+        return {
+            name: verdict.model_copy(update={"reused": True})
+            for name, fingerprint in fingerprints.items()
+            if (verdict := record.verdicts.get(names.get(fingerprint, ""))) and not verdict.unscored
+        }
 
     async def _read(self, lines: AsyncIterator[bytes], cases: Collection[str]) -> None:
         seen = set()

@@ -73,6 +73,7 @@ class _Shard:
                 except SidecarLost as error:
                     self._stop.fail(RunError(Reason.RUNNER_FAILED, f"{error}; raise spec.pod.resources"))
             await self._journal.finish(self._conclude)
+            log.info("shard %d has stored %d trials", self._site.shard, self._progress.tally.counts.completed)
             if failure := self._progress.failure:
                 log.error("%s: %s", failure.reason, failure.message)
 

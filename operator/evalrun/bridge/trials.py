@@ -2,20 +2,17 @@
 
 import asyncio
 import logging
-import os
 import random
-import signal
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from evalrun.api import layout
 from evalrun.api.case import Trial
 from evalrun.api.charges import Charge
 from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.api.spec import RunSpec
+from evalrun.bridge import workspaces
 from evalrun.bridge.accounts import Accounts, TrialAccount
 from evalrun.bridge.kit import Kit
 from evalrun.bridge.stop import Stop
@@ -23,10 +20,8 @@ from evalrun.judges.base import Evidence
 from evalrun.judges.panel import JudgingStopped
 from evalrun.providers.pacing import OUTAGE_SECONDS
 from evalrun.results.mending import mended
-from evalrun.results.records import AgentResult, TrialRecord, Verdict, to_bytes
-from evalrun.runners import files
+from evalrun.results.records import AgentResult, TrialRecord, Verdict
 from evalrun.runners.base import Attempt, Workspace
-from evalrun.runners.outputs import MAX_FILES, collect, snapshot
 from evalrun.runners.sandbox import SidecarLost
 
 log = logging.getLogger(__name__)
@@ -105,22 +100,9 @@ class Trials:
         record.verdicts = {judge.name: Verdict(error="the agent has no result") for judge in self.spec.judges}
         return record
 
-    @asynccontextmanager
-    async def _workspace(self, trial: Trial, *, needed: bool = True) -> AsyncIterator[Workspace | None]:
-        if not needed or (agent := self.kit.sidecars.get("agent")) is None:
-            yield None
-            return
-        # Landlock does not govern chmod, so one trial must not be able to guess another's path.
-        workspace, stager = Workspace(agent.root / os.urandom(8).hex()), self.kit.stager
-        try:
-            workspace.root.mkdir()
-            if stager.heavy:
-                await asyncio.to_thread(stager.stage, trial.case, workspace.path)
-            else:
-                stager.stage(trial.case, workspace.path)
-            yield workspace
-        finally:
-            await files.discard(workspace.root)
+    def _workspace(self, trial: Trial, *, needed: bool = True) -> AbstractAsyncContextManager[Workspace | None]:
+        agent = self.kit.sidecars.get("agent")
+        return workspaces.staged(agent.root, self.kit.stager, trial.case) if agent and needed else nullcontext()
 
     async def _result(self, attempt: Attempt, account: TrialAccount) -> AgentResult:
         self._require_sidecars("agent", "verifier", "grader")
@@ -134,7 +116,7 @@ class Trials:
             self._crowded |= len(self.with_agent) > 1
             if not isinstance(error, SidecarLost) or self._crowded or self.stop.from_outside or not attempt.workspace:
                 raise
-            result = _as_it_stands(attempt.workspace, self.spec, f"{error}, while this trial ran alone")
+            result = workspaces.as_it_stands(attempt.workspace, self.spec, f"{error}, while this trial ran alone")
         finally:
             self.with_agent.discard(attempt.trial.index)
         if result.failure and account.side.spent:
@@ -151,29 +133,19 @@ class Trials:
 
     async def _reuse(self, trial: Trial, record: TrialRecord, earlier: TrialRecord, result: AgentResult) -> None:
         assert self.kit.reuse
-        names = {judge.fingerprint: judge.name for judge in self.kit.reuse.run.status.judges or ()}
-        for name, fingerprint in self.kit.setup.fingerprints.judges.items():
-            verdict = earlier.verdicts.get(names.get(fingerprint, ""))
-            if verdict and not verdict.unscored:
-                record.verdicts[name] = verdict.model_copy(update={"reused": True})
-        paid = [
-            result.cost_usd,
-            *(
-                record.verdicts[j.name].cost_usd
-                for j in self.spec.judges
-                if j.calls_model and j.name in record.verdicts
-            ),
-        ]
+        record.verdicts = self.kit.reuse.verdicts_that_stand(earlier, self.kit.setup.fingerprints.judges)
+        judged = [verdict.cost_usd for name, verdict in record.verdicts.items() if name in self.kit.roles.judges]
+        paid = [result.cost_usd, *judged]
         record.attempts, record.reused = 1, True
         record.reused_usd = None if None in paid else sum(filter(None, paid))
         commands = [judge.name for judge in self.spec.judges if judge.command and judge.name not in record.verdicts]
-        if gap := commands and _not_restored(self.spec, result):
+        if gap := commands and workspaces.cannot_restore(self.spec, result):
             error = f"a reused workspace lacks {gap}; run this judge without reuse"
             record.verdicts |= {name: Verdict(error=error) for name in commands}
         needed = "grader" in self.kit.sidecars or bool(commands and not gap)
         async with self._workspace(trial, needed=needed) as workspace:
             if workspace:
-                await asyncio.to_thread(_restore, workspace.path, result)
+                await asyncio.to_thread(workspaces.restore, workspace, result)
             await self._judge(trial, record, result, workspace)
 
     async def _judge(self, trial: Trial, record: TrialRecord, result: AgentResult, workspace: Workspace | None) -> None:
@@ -210,36 +182,4 @@ def _blank(trial: Trial, attempts: int) -> TrialRecord:
         input=case.input,
         annotations=case.annotations,
         attempts=attempts,
-    )
-
-
-def _as_it_stands(workspace: Workspace, spec: RunSpec, failure: str) -> AgentResult:
-    """The result of an agent that took its sidecar down with it."""
-    result = AgentResult(exit_code=-signal.SIGKILL, failure=failure)
-    with suppress(files.LimitExceeded):
-        outputs = [output.path for output in spec.outputs]
-        result.files, _, _ = collect(workspace.path, outputs, snapshot(workspace.path))
-    return result
-
-
-def _not_restored(spec: RunSpec, result: AgentResult) -> str | None:
-    """What a command could fail for want of, since a result does not hold it."""
-    if spec.hooks.before_each:
-        return "what hooks.beforeEach made"
-    if len(result.modified_files) >= MAX_FILES:
-        return f"the changes past the limit of {MAX_FILES:,} files"
-    for name, content in (result.modified_files | result.files).items():
-        if isinstance(content, str) and content.startswith("[left out: "):
-            return f"{name}, which was too large to keep"
-        if to_bytes(content).startswith((b"#!", b"\x7fELF")):
-            return f"the permissions of the program {name}"
-    return None
-
-
-def _restore(workspace: Path, result: AgentResult) -> None:
-    """Bring a freshly staged workspace to where the agent left it."""
-    for name in result.deleted_files:
-        files.remove_file(workspace, name)
-    files.write_files(
-        workspace, {name: to_bytes(data) for name, data in (result.modified_files | result.files).items()}
     )
