@@ -131,3 +131,11 @@ async def test_a_plan_in_the_cluster_gives_keys_and_caps(env_check, objects, pla
     code, lines = await asyncio.to_thread(env_check, "--context", "test", **UNDER_PLAN)
     assert code == expected_code
     assert says in " ".join(lines)
+
+
+async def test_a_routing_that_is_wider_than_the_plans_is_listed(env_check, objects):
+    plan = {"allowedNamespaces": ["team"], "routing": {"defaults": {"zdr": True}}}
+    objects[PLAN_PATH] = {"metadata": {}, "spec": MINTING | plan}
+    runner = {"type": "chat", "providerOptions": {"routing": {"zdr": False}}}
+    code, lines = await asyncio.to_thread(env_check, "--context", "test", **UNDER_PLAN | {"runner": runner})
+    assert (code, "set zdr to true" in " ".join(lines)) == (2, True)

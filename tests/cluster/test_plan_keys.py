@@ -1,145 +1,29 @@
-"""The life of a key, with a PlanKeeper in this process against the real API server, so that it can die at any step."""
+"""The life of a key, through kills, outages and meddling."""
 
 import asyncio
 import itertools
-from base64 import b64decode
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import httpx
 import pytest
 
 from evalrun.api.charges import Charge
-from evalrun.api.frozen import FrozenRun
-from evalrun.api.names import RunId
 from evalrun.api.reasons import Reason, RunError
-from evalrun.api.spec import RunSpec
-from evalrun.api.status import RunStatus
 from evalrun.controller.plans.books import Books
-from evalrun.controller.plans.keeper import PlanKeeper
-from evalrun.controller.plans.lookup import PlanId
-from evalrun.controller.settings import Settings
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import Kube
 from evalrun.kube.config import connect
 from evalrun.kube.resources import CONFIG_MAPS, PLANS, RUNS, SECRETS
 from evalrun.results.cost import KeyUsage
 from evalrun.results.progress import Progress
-from tests.cluster.harness import evalrun, manifest, provider_plan
-from tests.openrouter.runs import GLM, SONNET, base_url, run_fields
+from tests.cluster.harness import manifest, provider_plan
+from tests.cluster.plan_world import Killed, MortalKube, World
+from tests.openrouter.runs import GLM, SONNET, base_url
 
 CALLS = [(api, skip) for api in ("keys", "guardrails") for skip in range(5)]
 """Create, read back, disable, read usage and delete; create, assign, two read-backs and delete."""
-
-
-class Killed(Exception):
-    pass
-
-
-class MortalKube(Kube):
-    """Once `writes_left` have gone through, every request raises Killed."""
-
-    writes_left = float("inf")
-
-    async def _request(self, method, *arguments, **options):
-        if self.writes_left <= 0:
-            raise Killed
-        self.writes_left -= method != "GET"
-        return await super()._request(method, *arguments, **options)
-
-
-class World:
-    """A plan, and the passes that the run reconciler makes. Each pass knows only what the API server holds."""
-
-    def __init__(self, kube, namespace, standin, http):
-        self.kube, self.namespace, self.standin, self.http = kube, namespace.name, standin, http
-        self.plan = PlanId(namespace.name, "plan")
-        self.ahead = timedelta()
-        self.keepers, self.numbers = [], itertools.count()
-        self.restart()
-
-    def now(self):
-        return datetime.now(UTC) + self.ahead
-
-    def restart(self):
-        self.kube.writes_left = float("inf")
-        self.keeper = PlanKeeper(self.kube, Settings(image="unused", allowed_hosts=[self.standin.url]), self.now)
-        self.keepers.append(self.keeper)
-
-    async def create(self, resource, body):
-        body["metadata"]["namespace"] = self.namespace
-        return await self.kube.create(resource, body)
-
-    async def add_plan(self, **fields):
-        await self.create(SECRETS, manifest("Secret", "admin", stringData={"key": self.standin.management_key()}))
-        spec = {
-            "baseURL": base_url(self.standin),
-            "enforcement": "key-guardrail",
-            "managementKeySecretRef": {"name": "admin", "key": "key"},
-            "settleSeconds": 0,
-            "budget": {"runUSD": 1, "judgeUSD": 0.5},
-        }
-        await self.create(PLANS, provider_plan("plan", **spec | fields))
-
-    async def add_run(self, env=None, **fields):
-        """It is born cancelled, so that the installed operator archives it and leaves it to this test."""
-        name, spec = f"run-{next(self.numbers)}", run_fields(planRef={"name": "plan"}, **fields)
-        body = await self.create(RUNS, evalrun(name, cancel=True, **spec))
-        while not (await self.kube.get(RUNS, self.namespace, name)).get("status", {}).get("archived"):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-        id = RunId(namespace=self.namespace, name=name, uid=body["metadata"]["uid"])
-        plan, spec, _ = await self.keeper.resolve(id, RunSpec.model_validate(spec), env or {})
-        return FrozenRun(id=id, spec=spec, plan=plan)
-
-    async def _pass(self, frozen, step):
-        run = await self.kube.get(RUNS, self.namespace, frozen.id.name)
-        self.status = RunStatus(keys=run["status"].get("keys"))
-        result = await step(run)
-        if "deletionTimestamp" not in run["metadata"]:
-            keys = {"keys": self.status.to_json().get("keys")}
-            await self.kube.patch(RUNS, self.namespace, frozen.id.name, {"status": keys}, "status")
-        return result
-
-    async def provide(self, frozen, keeper=None):
-        keeper = keeper or self.keeper
-        await self._pass(frozen, lambda run: keeper.provide(run, frozen, self.status, seconds_left=600))
-
-    async def release(self, frozen, shards=(), *, final=True):
-        known = frozen if shards else None
-        return await self._pass(frozen, lambda run: self.keeper.release(run, self.status, known, shards, final=final))
-
-    async def key(self, frozen, entry="EVALRUN_SKILL_KEY"):
-        return b64decode((await self.kube.get(SECRETS, self.namespace, frozen.id.child))["data"][entry]).decode()
-
-    async def spend(self, key, model=GLM):
-        body = {"model": model, "messages": [{"role": "user", "content": "Hi"}]}
-        url = f"{self.standin.openrouter_url}/chat/completions"
-        reply = await self.http.post(url, json=body, headers={"Authorization": f"Bearer {key}"})
-        return reply.raise_for_status().json()["usage"]["cost"]
-
-    async def live(self, frozen, spent):
-        """A run's whole life, or the rest of it. `spent` holds what it spent, if it got that far."""
-        while not spent:
-            with suppress(Waiting):
-                await self.provide(frozen)
-                spent.append(await self.spend(await self.key(frozen)))
-        while await self.release(frozen):
-            pass
-
-    async def ledger(self):
-        return await Books(self.kube, self.now).read(self.plan)
-
-    async def finalizers(self, frozen):
-        objects = [(RUNS, frozen.id.name), (PLANS, "plan"), (SECRETS, "admin"), (CONFIG_MAPS, self.plan.ledger)]
-        bodies = [await self.kube.get(resource, self.namespace, name) for resource, name in objects]
-        return [bool(body and body["metadata"].get("finalizers")) for body in bodies]
-
-    async def assert_clean(self, frozen):
-        assert self.standin.openrouter_keys() == self.standin.guardrails() == []
-        assert await self.kube.get(SECRETS, self.namespace, frozen.id.child) is None
-        assert not any(await self.finalizers(frozen))
-        spend = (await self.ledger()).spend(self.now())
-        assert (spend.spent_usd, spend.reserved_usd) == (pytest.approx(self.standin.spend()), 0)
+MOST_WRITES = 22
+"""More than a run's life makes to Kubernetes."""
 
 
 @pytest.fixture
@@ -154,9 +38,8 @@ async def world(namespace, standin):
 @pytest.mark.parametrize("after_effect", [False, True])
 async def test_a_kill_at_each_openrouter_call_leaves_nothing_and_books_once(world, standin, after_effect):
     await world.add_plan()
-    for api, skip in CALLS:
-        frozen, spent = await world.add_run(), []
-        hold = standin.hold(api=api, skip=skip, after_effect=after_effect)
+    for (api, skip), frozen in zip(CALLS, await world.add_runs(len(CALLS)), strict=True):
+        hold, spent = standin.hold(api=api, skip=skip, after_effect=after_effect), []
         life = asyncio.create_task(world.live(frozen, spent))
         await asyncio.to_thread(hold.wait)
         life.cancel()
@@ -170,8 +53,7 @@ async def test_a_kill_at_each_openrouter_call_leaves_nothing_and_books_once(worl
 
 async def test_a_lost_reply_to_each_openrouter_call_leaves_nothing(world, standin):
     await world.add_plan()
-    for api, skip in CALLS:
-        frozen = await world.add_run()
+    for (api, skip), frozen in zip(CALLS, await world.add_runs(len(CALLS)), strict=True):
         standin.disconnect(api=api, skip=skip, times=1, after_effect=True)
         await world.live(frozen, [])
         await world.assert_clean(frozen)
@@ -180,9 +62,8 @@ async def test_a_lost_reply_to_each_openrouter_call_leaves_nothing(world, standi
 
 async def test_a_kill_after_each_write_to_kubernetes_leaves_nothing_and_books_once(world):
     await world.add_plan()
-    for writes in itertools.count(1):
-        frozen, spent = await world.add_run(), []
-        world.kube.writes_left = writes
+    for writes, frozen in enumerate(await world.add_runs(MOST_WRITES), 1):
+        world.kube.writes_left, spent = writes, []
         with suppress(Killed):
             await world.live(frozen, spent)
             break
@@ -190,7 +71,7 @@ async def test_a_kill_after_each_write_to_kubernetes_leaves_nothing_and_books_on
         await world.live(frozen, spent)
         await world.assert_clean(frozen)
         assert world.keeper.usage(world.status).agent == pytest.approx(spent[0])
-    assert writes > 10
+    assert 10 < writes < MOST_WRITES
 
 
 async def test_a_key_that_is_made_after_its_maker_died_is_still_found(world, standin):
@@ -210,7 +91,7 @@ async def test_a_key_that_is_made_after_its_maker_died_is_still_found(world, sta
 
 async def test_twenty_runs_on_two_operators_never_reserve_more_than_the_month(world, standin):
     await world.add_plan(budget={"runUSD": 1, "monthlyUSD": 7.5})
-    runs = await asyncio.gather(*(world.add_run() for _ in range(20)))
+    runs = await world.add_runs(20)
     world.restart()
     attempts = (world.provide(frozen, keeper) for frozen, keeper in zip(runs, itertools.cycle(world.keepers)))
     results = await asyncio.gather(*attempts, return_exceptions=True)
@@ -232,6 +113,7 @@ async def test_once_keys_exist_providing_them_calls_nobody_even_after_a_restart(
     assert [(key.role, key.limit_usd) for key in world.status.keys] == [("skill", 1), ("judge", 0.5)]
     assert timedelta(seconds=600) < world.status.keys[0].expires_at - world.now() <= timedelta(seconds=900)
     assert all(await world.finalizers(frozen))
+    assert (await world.ledger()).spend(world.now()).reserved_usd == 1.5
     await world.spend(await world.key(frozen, "EVALRUN_JUDGE_KEY"), SONNET)
     with pytest.raises(httpx.HTTPStatusError):
         await world.spend(await world.key(frozen), SONNET)
@@ -244,8 +126,11 @@ async def test_after_a_suspension_a_new_key_gets_what_is_left(world, standin):
     standin.configure(usage_lag=15)
     frozen = await world.add_run()
     await world.provide(frozen)
+    # A node caches an immutable Secret by name, and would give a resumed run its old key.
+    assert not (await world.kube.get(SECRETS, world.namespace, frozen.id.child)).get("immutable")
     cost = await world.spend(await world.key(frozen))
     assert "counting" in (await world.release(frozen, final=False)).message
+    assert [key["disabled"] for key in standin.openrouter_keys()] == [True]
     with pytest.raises(Waiting, match="counting"):
         await world.provide(frozen)
     world.ahead = timedelta(seconds=21)
@@ -306,15 +191,117 @@ async def test_keys_are_revoked_when_the_ledger_is_removed_by_force(world, stand
     await world.assert_clean(frozen)
 
 
-async def test_the_plan_revokes_the_keys_of_a_run_that_was_removed_by_force(world):
+async def test_a_broken_ledger_holds_up_neither_a_revocation_nor_its_own_deletion(world, standin):
     await world.add_plan()
     frozen = await world.add_run()
     await world.provide(frozen)
-    await world.spend(await world.key(frozen))
-    await world.kube.patch(RUNS, world.namespace, frozen.id.name, {"metadata": {"finalizers": None}})
-    await world.kube.delete(RUNS, world.namespace, frozen.id.name)
-    await world.kube.delete(SECRETS, world.namespace, frozen.id.child)
+    await world.kube.patch(CONFIG_MAPS, world.namespace, world.plan.ledger, {"data": {"ledger.json": "{"}})
+    assert await world.release(frozen) is None
+    assert world.status.keys[0].revoked_at
+    await world.kube.delete(CONFIG_MAPS, world.namespace, world.plan.ledger)
+    for _ in range(2):
+        await world.keeper.reconcile(world.namespace, "plan")
+    await world.assert_clean(frozen)
+
+
+async def test_a_key_whose_reservation_is_lost_as_it_is_minted_is_not_handed_out(world, standin):
+    await world.add_plan()
+    frozen, minting = await world.add_run(), standin.hold(method="POST", path="/api/v1/keys")
+    providing = asyncio.create_task(world.provide(frozen))
+    await asyncio.to_thread(minting.wait)
+    await Books(world.kube, world.now).close(world.plan, frozen.id.uid)
+    minting.release()
+    with pytest.raises(Waiting, match="lost the run's reservation"):
+        await providing
+    await world.release(frozen)
+    await world.assert_clean(frozen)
+
+
+async def test_a_guardrail_that_cannot_be_deleted_does_not_hold_the_run(world, standin):
+    await world.add_plan()
+    frozen = await world.add_run()
+    await world.provide(frozen)
+    standin.fail(400, api="guardrails", method="DELETE")
+    assert await world.release(frozen) is None
+    assert (standin.openrouter_keys(), any(await world.finalizers(frozen))) == ([], False)
+    assert "may still list" in world.status.warnings[0]
+
+
+async def test_the_plan_revokes_the_keys_of_runs_that_lost_their_finalizer_and_no_others(world, standin):
+    await world.add_plan()
+    deleted, finished, held = runs = await world.add_runs(3)
+    for frozen in runs:
+        await world.provide(frozen)
+        await world.spend(await world.key(frozen))
+    for frozen in (deleted, finished):
+        await world.strip(frozen)
+    await world.kube.delete(RUNS, world.namespace, deleted.id.name)
     await world.keeper.reconcile(world.namespace, "plan")
+    assert list((await world.ledger()).leases) == [held.id.uid]
+    assert all(await world.finalizers(held))
+    await world.release(held)
+    await world.assert_clean(held)
+
+
+async def test_a_run_that_is_removed_by_force_as_its_key_is_minted_keeps_no_key(world, standin):
+    await world.add_plan()
+    frozen, minting = await world.add_run(), standin.hold(method="POST", path="/api/v1/keys")
+    providing = asyncio.create_task(world.provide(frozen))
+    await asyncio.to_thread(minting.wait)
+    await world.strip(frozen)
+    await world.kube.delete(RUNS, world.namespace, frozen.id.name)
+    sweeping = asyncio.create_task(world.keeper.reconcile(world.namespace, "plan"))
+    await asyncio.wait([sweeping], timeout=0.3)
+    minting.release()
+    await asyncio.gather(providing, return_exceptions=True)
+    await sweeping
+    assert standin.openrouter_keys() == standin.guardrails() == []
+    assert len(standin.openrouter_keys(deleted=True)) == 1
+
+
+async def test_the_plan_leaves_the_key_of_a_run_that_has_not_finished(world, standin):
+    await world.add_plan()
+    frozen = await world.add_run()
+    await world.provide(frozen)
+    await world.kube.patch(RUNS, world.namespace, frozen.id.name, {"status": {"phase": "Running"}}, "status")
+    await world.strip(frozen)
+    await world.keeper.reconcile(world.namespace, "plan")
+    assert [key["disabled"] for key in standin.openrouter_keys()] == [False]
+    await world.release(frozen)
+    await world.kube.delete(RUNS, world.namespace, frozen.id.name)
+
+
+async def test_a_run_that_vanishes_loses_its_key_without_waiting_for_the_plans_round(world, standin):
+    await world.add_plan()
+    frozen = await world.add_run()
+    await world.provide(frozen)
+    await world.strip(frozen)
+    await world.kube.delete(RUNS, world.namespace, frozen.id.name)
+    await world.keeper.forget(frozen.id.uid)
+    assert standin.openrouter_keys() == standin.guardrails() == []
+    assert (await world.ledger()).leases == {}
+
+
+async def test_a_run_that_lost_its_finalizer_gives_back_its_keys_even_after_a_restart(world):
+    await world.add_plan()
+    frozen = await world.add_run()
+    await world.provide(frozen)
+    await world.strip(frozen)
+    world.restart()
+    assert await world.release(frozen) is None
+    await world.assert_clean(frozen)
+
+
+async def test_what_preflight_could_not_see_is_refused_before_a_key_is_minted(world, standin):
+    await world.add_plan(routing={"models": {SONNET: {"only": ["anthropic"]}}})
+    outage = standin.fail(503, api="catalogue", retry_after=30)
+    frozen = await world.add_run(models={"skill": "openrouter:/~anthropic/claude-sonnet-latest"})
+    standin.clear(outage)
+    with pytest.raises(RunError, match="use that name"):
+        await world.provide(frozen)
+    await world.kube.patch(PLANS, world.namespace, "plan", {"spec": {"baseURL": f"{standin.url}/moved"}})
+    with pytest.raises(RunError, match="new enforcement or baseURL"):
+        await world.provide(frozen)
     await world.assert_clean(frozen)
 
 

@@ -48,12 +48,15 @@ class Platform:
     def budget(self):
         return self.home.status("shared", "providerplans")["budget"]
 
-    def assert_nothing_left(self):
-        assert self.standin.openrouter_keys() == self.standin.guardrails() == []
-        assert [secret for secret in self.team.list("secrets") if "ownerReferences" in secret["metadata"]] == []
+    def leftovers(self):
+        secrets = [secret for secret in self.team.list("secrets") if "ownerReferences" in secret["metadata"]]
         kinds = ("evalruns", "providerplans", "secrets", "configmaps")
-        held = [each for place in (self.home, self.team) for kind in kinds for each in place.list(kind)]
-        assert [each["metadata"]["name"] for each in held if each["metadata"].get("finalizers")] == []
+        listed = [each for place in (self.home, self.team) for kind in kinds for each in place.list(kind)]
+        objects = [each["metadata"] for each in secrets + [one for one in listed if one["metadata"].get("finalizers")]]
+        return [each["name"] for each in self.standin.openrouter_keys() + self.standin.guardrails() + objects]
+
+    def assert_nothing_left(self):
+        assert self.leftovers() == []
 
 
 @pytest.fixture
@@ -65,6 +68,14 @@ def platform(new_namespace, standin):
 
 def reason(status):
     return condition(status)["reason"]
+
+
+def test_deleting_the_namespace_of_plan_and_run_does_not_hang(platform, standin):
+    platform.team = platform.home
+    platform.plan()
+    platform.start_and_hold()
+    platform.home.kubectl("delete", "namespace", platform.home.name, "--timeout=100s")
+    assert standin.openrouter_keys() == standin.guardrails() == []
 
 
 def test_claude_code_spends_only_on_its_own_key_whatever_secret_and_workspace_say(platform, standin, operator):
@@ -125,9 +136,11 @@ def test_a_failed_gate_gives_back_both_keys(platform, standin):
 
 def test_a_cancelled_run_keeps_revoking_through_an_outage_and_says_so(platform, standin):
     platform.plan()
-    platform.start_and_hold()
+    hold = platform.start_and_hold()
     outage = standin.fail(503, api="keys")
     platform.team.patch("run", {"spec": {"cancel": True}})
+    platform.team.wait_reason("run", "Settling")
+    hold.release()
     status = platform.team.wait("run", lambda status: "could not be revoked" in condition(status)["message"])
     assert status["phase"] == "Settling"
     standin.clear(outage)
@@ -169,14 +182,6 @@ def test_deleting_a_run_or_its_plan_leaves_nothing_and_refunds_nothing(platform,
     status = platform.home.wait("shared", lambda status: "budget" in status, "providerplans")
     assert status["budget"]["spentUSD"] == pytest.approx(standin.spend())
     assert standin.spend() > 0
-
-
-def test_deleting_the_namespace_of_plan_and_run_does_not_hang(platform, standin):
-    platform.team = platform.home
-    platform.plan()
-    platform.start_and_hold()
-    platform.home.kubectl("delete", "namespace", platform.home.name, "--timeout=100s")
-    assert standin.openrouter_keys() == standin.guardrails() == []
 
 
 def test_a_spent_key_is_budget_exceeded_and_not_the_agents_failure(platform, standin):
@@ -221,7 +226,8 @@ def test_twenty_runs_at_once_reserve_no_more_than_the_month(platform, standin):
     wait_until(lambda: waiting() == 18 and len(standin.openrouter_keys()) == 2)
     assert platform.budget()["reservedUSD"] == 2
     platform.team.kubectl("delete", "evalruns", "--all", "--timeout=60s")
-    platform.assert_nothing_left()
+    # A waiting run may get the room that another leaves, just as its own deletion overtakes its finalizer.
+    wait_until(lambda: not platform.leftovers())
 
 
 def test_what_cannot_work_fails_before_any_pod_exists(platform, standin, new_namespace):
@@ -253,6 +259,8 @@ def test_a_plan_is_ready_only_with_a_management_key(platform, standin):
     platform.plan(managementKeySecretRef={"name": "later", "key": "key"})
     home.wait_reason("shared", "WaitingForSecret", "providerplans")
     home.secret("later", {"key": standin.key()})
+    # An event spares this step the wait for the next poll. The last step shows that the Secret is polled.
+    home.kubectl("annotate", "providerplan", "shared", "looked-at=now")
     assert is_true(home.wait_reason("shared", "CredentialsRejected", "providerplans"), "Stalled")
     home.secret("later", {"key": platform.management_key + "\n"})
     status = home.wait("shared", lambda status: is_true(status, "Ready"), "providerplans")

@@ -12,7 +12,7 @@ from evalrun.api.status import KeyStatus, RoleStatus, RunStatus
 from evalrun.controller.plans.keeper import PlanKeeper
 from evalrun.controller.plans.ledger import MAX_LEASES, Lease, LeasedKey, Ledger
 from evalrun.controller.plans.lookup import PlanId, check_management_secret
-from evalrun.controller.plans.minting import limits
+from evalrun.controller.plans.minting import MAX_KEYS, limits
 from evalrun.controller.plans.settling import Priced, priced, seconds_to_wait
 from evalrun.results.cost import KeyUsage
 from evalrun.results.progress import Progress
@@ -54,6 +54,14 @@ def test_usage_is_booked_once_and_an_unread_one_at_its_cap():
     assert ledger.spend(NOW).to_json() == {"month": "2027-01", "spentUSD": 1.25, "reservedUSD": 0}
 
 
+def test_what_runs_have_spent_adds_up_and_leaves_less_room():
+    ledger = ledger_of(lease("a", 5, key(1)), lease("b", 5, key(2)), lease("unused", 5, key(0)))
+    for uid in list(ledger.leases):
+        ledger.close(uid, NOW)
+    assert ledger.shortage(lease("c", 5), 8, NOW) is None
+    assert "has spent $3 " in ledger.shortage(lease("c", 5), 7, NOW)
+
+
 def test_a_new_month_starts_from_zero_and_keeps_what_is_reserved():
     ledger, tomorrow = ledger_of(lease("a", 5, key(4)), lease("b", 5, key(2))), NOW + timedelta(minutes=1)
     ledger.close("a", NOW)
@@ -72,6 +80,7 @@ def test_the_fullest_ledger_fits_a_config_map():
     assert len(ledger.spent_usd) == 24
     assert len(ledger.model_dump_json()) < 1 << 20
     assert f"limit of {MAX_LEASES} runs" in ledger.shortage(lease("one more", 1), None, NOW)
+    assert ledger.shortage(lease(f"{0:036}", 1), None, NOW) is None
 
 
 def test_the_longest_plan_names_have_ledgers_of_their_own():
@@ -87,6 +96,8 @@ def test_a_new_key_gets_what_is_left_of_the_lower_cap():
     with pytest.raises(RunError) as refusal:
         limits(Budget(), plan, judge=False, earlier=[key(None, limit=0.3)])
     assert refusal.value.reason == Reason.BUDGET_EXCEEDED
+    with pytest.raises(RunError, match=f"limit of {MAX_KEYS} keys"):
+        limits(Budget(), plan, judge=False, earlier=[key(0)] * MAX_KEYS)
 
 
 @pytest.mark.parametrize(
@@ -98,19 +109,32 @@ def test_settling_is_cut_short_only_when_the_key_agrees_with_a_whole_sum(usage, 
 
 
 @pytest.mark.parametrize(
-    ("runner", "budget", "state", "whole"),
+    ("runner", "budget", "home", "state", "whole"),
     [
-        ({"type": "chat"}, {"monthlyUSD": 9}, "done", True),
-        ({"type": "chat"}, {}, "running", False),
-        (CLAUDE_CODE, {}, "done", True),
-        (CLAUDE_CODE, {"monthlyUSD": 9}, "done", False),
-        (CLAUDE_CODE | {"transport": "metered"}, {"monthlyUSD": 9}, "done", True),
+        ({"type": "chat"}, {"monthlyUSD": 9}, "team", "done", True),
+        ({"type": "chat"}, {"monthlyUSD": 9}, "platform", "done", False),
+        ({"type": "chat"}, {}, "platform", "done", True),
+        ({"type": "chat"}, {}, "team", "running", False),
+        (CLAUDE_CODE, {}, "team", "done", True),
+        (CLAUDE_CODE, {"monthlyUSD": 9}, "team", "done", False),
+        (CLAUDE_CODE | {"transport": "metered"}, {"monthlyUSD": 9}, "team", "done", True),
     ],
 )
-def test_a_sum_is_whole_only_when_no_request_can_hide_from_the_month(runner, budget, state, whole):
-    shard = Progress(state=state)
+def test_a_sum_is_whole_only_when_no_request_can_hide_from_the_month(runner, budget, home, state, whole):
+    shard, frozen = Progress(state=state), frozen_run({"budget": budget}, runner=runner)
     shard.tally.agent.add(Charge(model=GLM, usd=3, source="provider:inline"))
-    assert priced(frozen_run({"budget": budget}, runner=runner), [shard], [key(1)])["skill"] == Priced(2, whole)
+    frozen.plan.namespace = home
+    assert priced(frozen, [shard], [key(1)])["skill"] == Priced(2, whole)
+
+
+def test_another_namespaces_word_on_its_judges_is_not_taken_either():
+    frozen = frozen_run({"budget": {"monthlyUSD": 9}})
+    frozen.plan.namespace = "platform"
+    assert priced(frozen, [Progress(state="done")], [])["judge"] == Priced(0, whole=False)
+
+
+def test_with_no_page_nothing_is_known_to_be_whole():
+    assert priced(frozen_run(), [], []) == {"skill": Priced(), "judge": Priced()}
 
 
 def test_forged_sums_do_not_stop_a_revocation():

@@ -11,7 +11,8 @@ from evalrun.providers.openrouter import keys
 from evalrun.providers.openrouter.client import Connections, HostNotAllowed, OpenRouterError, is_allowed
 from tests.openrouter.runs import GLM, SONNET, base_url
 
-GUARD = keys.Guard.of({GLM: f"{GLM}-20260801"}, [Routing(only=["z-ai/fp8", "novita"], ignore=["deepinfra", "a/b"])])
+ROUTING = Routing(only=["z-ai/fp8", "novita"], ignore=["deepinfra", "a/b"], zdr=True)
+GUARD = keys.Guard.of({GLM: f"{GLM}-20260801"}, [ROUTING])
 
 
 def mint(api, name="evalrun one skill"):
@@ -81,7 +82,9 @@ async def test_a_minted_key_is_capped_and_guarded_until_it_is_disabled_and_remov
     await keys.disable(manager, key.hash)
     assert ask(standin, key.secret).status_code == 401
     for _ in range(2):
-        await keys.remove(manager, key.hash, key.guardrail)
+        await keys.disable(manager, key.hash)
+        await keys.remove_key(manager, key.hash)
+        await keys.remove_guardrail(manager, key.guardrail)
     assert standin.openrouter_keys() == standin.guardrails() == []
     assert await keys.usage(manager, key.hash) is None
 
@@ -101,16 +104,35 @@ async def test_usage_counts_byok_spend_once(standin, manager, byok):
         ("key", {"limit": 25}, "limit is 25"),
         ("key", {"limit_reset": "daily"}, "resets daily"),
         ("key", {"include_byok_in_limit": False}, "BYOK"),
+        ("key", {"disabled": True}, "is disabled"),
         ("key", {"expires_at": None}, "expires at None"),
+        ("key", {"expires_at": "2999-01-01T00:00:00Z"}, "expires at 2999"),
         ("guardrail", {"allowed_models": None}, "allows the models None"),
+        ("guardrail", {"allowed_models": [GLM, SONNET]}, "allows the models"),
+        ("guardrail", {"allowed_providers": None}, "allows the providers None"),
         ("guardrail", {"allowed_providers": ["z-ai", "novita", "deepinfra"]}, "allows the providers"),
         ("guardrail", {"ignored_providers": None}, "ignores the providers"),
+        ("guardrail", {"enforce_zdr_other": False}, "allows data retention"),
     ],
 )
 async def test_what_reads_back_wrong_is_refused(standin, manager, kind, fields, fault):
     standin.configure(**{f"{kind}_overrides": fields})
     with pytest.raises(keys.ReadBackError, match=fault):
         await mint(manager)
+
+
+async def test_a_key_that_has_lost_its_guardrail_is_refused(standin, manager):
+    path = "/api/v1/guardrails/*/assignments/keys"
+    assigned = standin.hold(method="POST", path=path, after_effect=True)
+    minting = asyncio.create_task(mint(manager))
+    await asyncio.to_thread(assigned.wait)
+    [key] = standin.openrouter_keys()
+    await manager.call(
+        "POST", f"/guardrails/{key['guardrail_id']}/assignments/keys/remove", {"key_hashes": [key["hash"]]}
+    )
+    assigned.release()
+    with pytest.raises(keys.ReadBackError, match="not assigned"):
+        await minting
 
 
 @pytest.mark.parametrize("api", ["keys", "guardrails"])
@@ -120,6 +142,13 @@ async def test_a_call_that_creates_is_never_repeated(standin, manager, api):
         await mint(manager)
     assert failure.value.transient
     assert len(standin.calls(method="POST", path=f"/api/v1/{api}")) == 1
+
+
+@pytest.mark.parametrize("step", [keys.disable, keys.usage, keys.remove_key, keys.remove_guardrail])
+async def test_a_refusal_is_not_taken_for_a_key_that_is_gone(standin, manager, step):
+    standin.fail(403)
+    with pytest.raises(OpenRouterError, match="403"):
+        await step(manager, "f" * 64)
 
 
 async def test_a_safe_call_rides_out_a_blip(standin, manager):
@@ -142,7 +171,7 @@ async def test_removal_by_name_is_not_fooled_by_a_deletion_between_pages(standin
     second_page = standin.hold(method="GET", path="/api/v1/keys", skip=1)
     removal = asyncio.create_task(keys.remove_named(manager, "evalrun one "))
     await asyncio.to_thread(second_page.wait)
-    await keys.remove(manager, minted[2].hash, minted[2].guardrail)
+    await keys.remove_key(manager, minted[2].hash)
     second_page.release()
     await removal
     assert [key["hash"] for key in standin.openrouter_keys()] == [minted[1].hash]

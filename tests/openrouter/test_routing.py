@@ -58,6 +58,11 @@ def test_one_unpinned_model_unpins_the_union():
     assert provider_object(union([Routing(only=["a"], quantizations=["fp8"]), Routing()])) == {}
 
 
+def test_one_models_need_for_privacy_holds_for_the_union():
+    private = Routing(zdr=True, data_collection="deny")
+    assert provider_object(union([Routing(), private])) == provider_object(private)
+
+
 @given(st.lists(routings, min_size=1, max_size=3), st.sampled_from(["a/x", "a/y", "b", "d"]), st.sampled_from(["fp4"]))
 def test_the_union_never_rules_out_what_one_model_allows(each, tag, quantization):
     if any(objection(routing, tag, quantization) is None for routing in each):

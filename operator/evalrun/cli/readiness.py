@@ -18,6 +18,7 @@ from evalrun.kube.client import Kube
 from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import SECRETS
 from evalrun.providers.environment import bridge_environment
+from evalrun.providers.openrouter.bounds import check_options
 from evalrun.providers.openrouter.preflight import capped
 from evalrun.providers.prices import cap_problems
 from evalrun.providers.roles import survey
@@ -118,6 +119,8 @@ def _add_roles(
     routes = [route for route in found.routes.values() if not (unknown_plan and route.key_source == PER_RUN)]
     if frozen and routes and not unknown_plan:
         frozen.mints_judge_key = any(route.is_judge and route.key_source == PER_RUN for route in routes)
+        with readiness.collecting():
+            check_options(frozen.spec, routes)
         with readiness.collecting():
             spec, notes = capped(spec, frozen)
             readiness.notes += notes

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from evalrun.api.base import Json
 from evalrun.api.frozen import FrozenPlan, FrozenRun
 from evalrun.api.names import RunId
-from evalrun.api.reasons import Reason, RunError, Wait
+from evalrun.api.reasons import Wait
 from evalrun.api.spec import RunSpec
 from evalrun.api.status import KeyStatus, RunStatus
 from evalrun.controller.plans.books import Books
-from evalrun.controller.plans.finalizers import KEYS_FINALIZER, let_go
+from evalrun.controller.plans.finalizers import holds, let_go
 from evalrun.controller.plans.ledger import Lease
-from evalrun.controller.plans.lookup import PlanId, check_management_secret, plan_for, read_key
+from evalrun.controller.plans.lookup import PlanId, check_management_secret, plan_for
 from evalrun.controller.plans.minting import Minter
 from evalrun.controller.plans.reconciler import PlanReconciler
 from evalrun.controller.plans.revoking import Revoker, key_prefix
@@ -23,17 +23,12 @@ from evalrun.controller.settings import Settings
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import ApiError, Kube
 from evalrun.kube.resources import RUNS, SECRETS
-from evalrun.providers.openrouter import keys
 from evalrun.providers.openrouter.catalogue import CatalogueCache
-from evalrun.providers.openrouter.client import Connections, HostNotAllowed, OpenRouterError
+from evalrun.providers.openrouter.client import Connections
 from evalrun.providers.openrouter.preflight import Resolved, resolve_plan
 from evalrun.providers.roles import default_plan, uses_plan
 from evalrun.results.cost import KeyUsage, dollars
 from evalrun.results.progress import Progress
-
-__all__ = ["PlanKeeper", "Resolved", "Unsettled"]
-
-_RETRY_SECONDS = 5
 
 
 class PlanKeeper:
@@ -51,7 +46,7 @@ class PlanKeeper:
         self._minter = Minter(self._revoker, self._catalogue)
         self._reconciler = PlanReconciler(self._revoker)
         self._shared_keys = SharedKeys(kube, self._connections, clock)
-        self._provided: dict[str, Lease] = {}
+        self._provided: dict[str, tuple[PlanId, Lease]] = {}
 
     async def close(self) -> None:
         await self._connections.aclose()
@@ -71,10 +66,7 @@ class PlanKeeper:
             plan = FrozenPlan(spec=found, name=where.name, namespace=where.namespace)
             if found.management_key_secret_ref and where.namespace == run.namespace:
                 check_management_secret(spec, found.management_key_secret_ref.name)
-        try:
-            return await resolve_plan(run, spec, plan, env, self._connections, self._catalogue)
-        except HostNotAllowed as error:
-            raise RunError(Reason.PLAN_NOT_ALLOWED, str(error)) from error
+        return await resolve_plan(run, spec, plan, env, self._connections, self._catalogue)
 
     async def provide(self, run: Json, frozen: FrozenRun, status: RunStatus, *, seconds_left: float) -> None:
         """See that the run's Secret holds its keys. Free once it does. Raises RunError or Waiting."""
@@ -82,18 +74,18 @@ class PlanKeeper:
         if not (plan and frozen.plan and frozen.plan.spec.mints_keys):
             return
         if id.uid not in self._provided:
-            lease = (await self._books.read(plan)).leases.get(id.uid)
-            if not (lease and lease.keys and await self._kube.get(SECRETS, id.namespace, id.child)):
-                # Keys that were noted may have been used, even if their Secret is gone, so they are settled first.
-                if lease and lease.keys and (unsettled := await self._end(plan, run, lease, status, frozen, ())):
-                    raise Waiting(Wait.PLAN, unsettled.message, retry_after=unsettled.retry_after)
-                again = bool(lease and not lease.keys)
-                try:
-                    lease = await self._minter.mint(plan, run, frozen, status.keys or [], seconds_left, again=again)
-                except HostNotAllowed as error:
-                    raise RunError(Reason.PLAN_NOT_ALLOWED, str(error)) from error
-            self._provided[id.uid] = lease
-        _mirror(self._provided[id.uid], status)
+            async with self._books.lock(id.uid):
+                lease = await self._books.lease(plan, id.uid)
+                if lease and lease.keys and not await self._kube.get(SECRETS, id.namespace, id.child):
+                    # Keys that were noted may have been used, even if their Secret is gone, so they are settled first.
+                    if unsettled := await self._end(plan, run, lease, status, frozen, ()):
+                        raise Waiting(Wait.PLAN, unsettled.message, retry_after=unsettled.retry_after)
+                    lease = None
+                if not (lease and lease.keys):
+                    earlier = status.keys or []
+                    lease = await self._minter.mint(plan, run, frozen, earlier, seconds_left, again=lease is not None)
+            self._provided[id.uid] = plan, lease
+        _mirror(self._provided[id.uid][1], status)
 
     async def release(
         self, run: Json, status: RunStatus, frozen: FrozenRun | None, shards: Collection[Progress], *, final: bool
@@ -101,7 +93,7 @@ class PlanKeeper:
         """Take the next steps towards a run with no key and a settled bill. None when it is there."""
         id, plan = _run_id(run), _plan_id(run)
         provided = self._provided.pop(id.uid, None)
-        if provided or self.holds(run) or self._live(status):
+        if provided or holds(run) or self._live(status):
             if plan and (unsettled := await self._give_back(plan, run, status, frozen, shards)):
                 return unsettled
             run.update(await let_go(self._kube, RUNS, id.namespace, id.name, uid=id.uid) or {})
@@ -110,10 +102,12 @@ class PlanKeeper:
         self._shared_keys.forget(id.uid)
         return None
 
-    @staticmethod
-    def holds(run: Json) -> bool:
-        """Whether the run has the finalizer that `release` removes."""
-        return KEYS_FINALIZER in run["metadata"].get("finalizers", ())
+    async def forget(self, uid: str) -> None:
+        """The run is gone. It may have gone with its keys: a deletion can overtake a finalizer that is being added."""
+        self._shared_keys.forget(uid)
+        if uid in self._provided:
+            plan, _ = self._provided.pop(uid)
+            await self._revoker.sweep(plan, await self._books.read(plan))
 
     @staticmethod
     def usage(status: RunStatus) -> KeyUsage:
@@ -134,10 +128,12 @@ class PlanKeeper:
         id = _run_id(run)
         # First, so that a run that has this Secret is known to have keys that work.
         await self._kube.delete(SECRETS, id.namespace, id.child)
-        with suppress(Waiting):
-            if lease := (await self._books.read(plan)).leases.get(id.uid):
-                return await self._end(plan, run, lease, status, frozen, shards)
-        return await self._end_without_ledger(plan, id, status)
+        async with self._books.lock(id.uid):
+            with suppress(Waiting):
+                if lease := await self._books.lease(plan, id.uid):
+                    return await self._end(plan, run, lease, status, frozen, shards)
+        live = self._live(status)
+        return await self._revoker.revoke_by_name(plan, id, live) if live else None
 
     async def _end(
         self,
@@ -174,23 +170,6 @@ class PlanKeeper:
         except ApiError as error:
             if error.transient:
                 raise
-
-    async def _end_without_ledger(self, plan: PlanId, run: RunId, status: RunStatus) -> Unsettled | None:
-        """Somebody removed or broke the ledger. The keys can still be found by name, through the plan as it is now."""
-        if not (live := self._live(status)):
-            return None
-        try:
-            spec = await plan_for(self._kube, plan, plan.namespace)
-            if spec.management_key_secret_ref is None:
-                raise Waiting(Wait.PLAN, f"{plan} has no management key")
-            key = await read_key(self._kube, plan.namespace, spec.management_key_secret_ref)
-            await keys.remove_named(self._connections.to(spec.base_url, key), key_prefix(run))
-        except (OpenRouterError, HostNotAllowed, Waiting) as error:
-            message = f"the run's keys could not be revoked yet, so this is retried until they expire: {error}"
-            return Unsettled(message, _RETRY_SECONDS)
-        for each in live:
-            each.revoked_at = self._clock()
-        return None
 
 
 def _run_id(run: Json) -> RunId:

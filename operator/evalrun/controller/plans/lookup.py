@@ -9,6 +9,7 @@ from evalrun.api.base import KeyReference
 from evalrun.api.plan import PlanSpec
 from evalrun.api.reasons import Reason, RunError, Wait
 from evalrun.api.spec import RunSpec
+from evalrun.controller.references import named_secrets
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import ApiError, Kube
 from evalrun.kube.resources import PLANS, SECRETS
@@ -66,15 +67,7 @@ async def read_key(kube: Kube, namespace: str, reference: KeyReference) -> str:
 
 def check_management_secret(spec: RunSpec, name: str) -> None:
     """Refuse a run that would bring the management Secret, in its own namespace, into a pod."""
-    references = {
-        "credentials.secretRef": spec.credentials.secret_ref,
-        "credentials.judgeSecretRef": spec.credentials.judge_secret_ref,
-        "credentials.gcpSecretRef": spec.credentials.gcp_secret_ref,
-        "source.git.secretRef": spec.source.git.secret_ref if spec.source.git else None,
-        "results.s3.secretRef": spec.results.s3.secret_ref if spec.results and spec.results.s3 else None,
-        **{f"execution.env {variable.name}": variable.secret_key_ref for variable in spec.execution.env},
-    }
-    if fields := [field for field, reference in references.items() if reference and reference.name == name]:
+    if fields := [field for field, secret in named_secrets(spec).items() if secret.name == name]:
         raise RunError(
             Reason.INVALID_SPEC,
             f"Secret {name} holds the plan's management key, which no pod may have; "

@@ -1,10 +1,9 @@
 """Opens a lease: reserve, mint, note the keys, and only then hand them out."""
 
 import math
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from evalrun.api.base import Json
@@ -12,7 +11,6 @@ from evalrun.api.frozen import FrozenPlan, FrozenRun
 from evalrun.api.names import RunId
 from evalrun.api.plan import PlanSpec
 from evalrun.api.reasons import Reason, RunError, Wait
-from evalrun.api.routing import Routing
 from evalrun.api.spec import Budget
 from evalrun.api.status import KeyStatus
 from evalrun.controller.plans.ledger import Lease, LeasedKey, charged
@@ -23,6 +21,7 @@ from evalrun.kube.client import ApiError
 from evalrun.kube.resources import SECRETS, child_of
 from evalrun.providers.environment import JUDGE_KEY, SKILL_KEY
 from evalrun.providers.openrouter import keys
+from evalrun.providers.openrouter.bounds import check_name
 from evalrun.providers.openrouter.catalogue import CatalogueCache
 from evalrun.providers.openrouter.client import OpenRouterError
 from evalrun.providers.openrouter.routing import agent_models
@@ -83,49 +82,44 @@ class Minter:
             await books.open(plan, run, lease, spec.budget.monthly_usd)
             if again:
                 await keys.remove_named(api, key_prefix(frozen.id))
-            minted = {
-                role: await keys.mint(api, _key_name(frozen.id, role), guards[role], cap, expires_at)
-                for role, cap in caps.items()
-            }
+            secrets = {}
+            for role, cap in caps.items():
+                name = f"{key_prefix(frozen.id)}{role} {frozen.id.namespace}/{frozen.id.name}"
+                key = await keys.mint(api, name, guards[role], cap, expires_at)
+                secrets[_ENTRIES[role]] = key.secret
+                lease.keys.append(
+                    LeasedKey(role=role, hash=key.hash, guardrail=key.guardrail, limit_usd=cap, expires_at=expires_at)
+                )
+            # A request of the attempt that broke off may still be on its way, so the names are looked for once more.
+            lease.strays = again
+            if not await books.save(plan, lease):
+                await keys.remove_named(api, key_prefix(frozen.id))
+                raise Waiting(Wait.PLAN, f"the ledger of {plan} lost the run's reservation, so its key was deleted")
         except keys.ReadBackError as error:
             raise RunError(Reason.PREFLIGHT_FAILED, f"a new key read back wrong, and is not used: {error}") from error
         except OpenRouterError as error:
             raise _refusal(plan, error) from error
-        lease.keys = _noted(minted, caps, expires_at)
-        # A request of the attempt that broke off may still be on its way, so the names are looked for once more.
-        lease.strays = again
-        await books.save(plan, lease)
-        await self._hand_out(frozen.id, minted)
+        await self._hand_out(frozen.id, secrets)
         return lease
 
     async def _guard(self, frozen: FrozenRun, plan: FrozenPlan, role: Role) -> keys.Guard:
-        models: Mapping[str, Routing] = agent_models(frozen.spec, plan) if role == "skill" else plan.judge_models
-        entries = {model: await self.catalogue.entry(plan.spec.base_url, model) for model in models}
-        if unknown := [model for model, entry in entries.items() if entry is None]:
-            raise RunError(Reason.PREFLIGHT_FAILED, f"OpenRouter has no model {', '.join(unknown)} to mint a key for")
-        return keys.Guard.of({each.id: each.dated_slug for each in entries.values() if each}, list(models.values()))
+        models, slugs = agent_models(frozen.spec, plan) if role == "skill" else plan.judge_models, {}
+        for model in models:
+            if not (entry := await self.catalogue.entry(plan.spec.base_url, model)):
+                raise RunError(Reason.PREFLIGHT_FAILED, f"OpenRouter has no model {model} to mint a key for")
+            # Preflight goes on without the catalogue, if that is down.
+            check_name(plan.spec, model, entry)
+            slugs[entry.id] = entry.dated_slug
+        return keys.Guard.of(slugs, list(models.values()))
 
-    async def _hand_out(self, run: RunId, minted: Mapping[Role, keys.Minted]) -> None:
-        data = {_ENTRIES[role]: b64encode(key.secret.encode()).decode() for role, key in minted.items()}
+    async def _hand_out(self, run: RunId, secrets: Mapping[str, str]) -> None:
+        """Not immutable: a node would then go on serving the keys from before a suspension."""
         try:
-            await self.revoker.kube.create(
-                SECRETS, child_of(run, SECRETS, run.child) | {"immutable": True, "data": data}
-            )
+            await self.revoker.kube.create(SECRETS, child_of(run, SECRETS, run.child) | {"stringData": secrets})
         except ApiError as error:
             if error.transient:
                 raise
             raise RunError(Reason.CREDENTIALS_MISSING, f"the run's own Secret was refused: {error}") from error
-
-
-def _key_name(run: RunId, role: Role) -> str:
-    return f"{key_prefix(run)}{role} {run.namespace}/{run.name}"
-
-
-def _noted(minted: Mapping[Role, keys.Minted], caps: Mapping[Role, float], expires_at: datetime) -> list[LeasedKey]:
-    return [
-        LeasedKey(role=role, hash=key.hash, guardrail=key.guardrail, limit_usd=caps[role], expires_at=expires_at)
-        for role, key in minted.items()
-    ]
 
 
 def _refusal(plan: PlanId, error: OpenRouterError) -> Exception:

@@ -1,4 +1,4 @@
-"""A ProviderPlan's own status, and the keys of runs that vanished without giving them back."""
+"""A ProviderPlan's own status, and its rounds over the leases that no run will end."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,12 +7,11 @@ from hashlib import sha256
 from evalrun.api.base import Json
 from evalrun.api.plan import PlanSpec, PlanStatus
 from evalrun.api.reasons import Reason
-from evalrun.controller.plans.ledger import Ledger
 from evalrun.controller.plans.lookup import PlanId, read_key
 from evalrun.controller.plans.revoking import Revoker
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import ApiError
-from evalrun.kube.resources import PLANS, RUNS
+from evalrun.kube.resources import PLANS
 from evalrun.providers.openrouter.client import HostNotAllowed, OpenRouter, OpenRouterError
 from evalrun.providers.openrouter.keys import CurrentKey
 from evalrun.results.conditions import Truth, condition
@@ -64,7 +63,8 @@ class PlanReconciler:
             if spec.mints_keys or body["metadata"].get("finalizers"):
                 ledger = await self._revoker.books.refresh(plan, body)
                 if now >= memory.sweep_at:
-                    memory.sweep_at = now + timedelta(seconds=await self._sweep(plan, ledger))
+                    pauses = [each.retry_after for each in await self._revoker.sweep(plan, ledger)]
+                    memory.sweep_at = now + timedelta(seconds=min(pauses, default=_ROUND_SECONDS))
             health = await self._health(plan, spec, memory, now)
         except Waiting as wait:
             health = _Health(wait.reason, wait.message)
@@ -73,21 +73,6 @@ class PlanReconciler:
         await self._write(plan, body, health, now)
         pause = _ROUND_SECONDS if health.ready == "True" else _POLL_SECONDS
         return min(pause, (memory.sweep_at - now).total_seconds()) if memory.sweep_at > now else pause
-
-    async def _sweep(self, plan: PlanId, ledger: Ledger) -> float:
-        """Revoke the keys of runs whose finalizer was removed by force. Returns the seconds until the next sweep."""
-        pauses: list[float] = [_ROUND_SECONDS]
-        for uid, listed in ledger.leases.items():
-            run = await self._kube.get(RUNS, listed.run.namespace, listed.run.name)
-            if run and run["metadata"]["uid"] == uid:
-                continue
-            # The run may have closed its lease, and gone, since the ledger was read.
-            if lease := (await self._revoker.books.read(plan)).leases.get(uid):
-                if unsettled := await self._revoker.revoke(plan, lease, {}):
-                    pauses.append(unsettled.retry_after)
-                else:
-                    await self._revoker.books.close(plan, uid)
-        return min(pauses)
 
     async def _health(self, plan: PlanId, spec: PlanSpec, memory: _Memory, now: datetime) -> _Health:
         self._revoker.connections.to(spec.base_url)

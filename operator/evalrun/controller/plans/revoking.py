@@ -5,20 +5,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from evalrun.api.names import RunId
+from evalrun.api.reasons import Wait
+from evalrun.api.status import KeyStatus
+from evalrun.controller.cache import has_ended
 from evalrun.controller.plans.books import Books
-from evalrun.controller.plans.ledger import Lease, LeasedKey
-from evalrun.controller.plans.lookup import PlanId, read_key
+from evalrun.controller.plans.finalizers import find, holds
+from evalrun.controller.plans.ledger import Lease, LeasedKey, Ledger
+from evalrun.controller.plans.lookup import PlanId, plan_for, read_key
 from evalrun.controller.plans.settling import Priced, Unsettled, seconds_to_wait
 from evalrun.controller.waiting import Waiting
 from evalrun.kube.client import Kube
+from evalrun.kube.resources import RUNS
 from evalrun.providers.openrouter import keys
 from evalrun.providers.openrouter.client import Connections, HostNotAllowed, OpenRouter, OpenRouterError
 from evalrun.results.cost import dollars
 
 _POLL_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 30
+_RETRIED = "the run's keys could not be revoked yet, so this is retried until"
+_OBSTACLES = (OpenRouterError, HostNotAllowed, Waiting)
 _STRAY_PATIENCE = timedelta(minutes=5)
-"""Nobody ever saw a stray key's secret, so it is not worth holding a run for long."""
+"""A stray is a key whose secret nobody saw, or a guardrail, so it is not worth holding a run for long."""
 
 
 def key_prefix(run: RunId) -> str:
@@ -41,10 +48,42 @@ class Revoker:
         lease.released_at = lease.released_at or self.clock()
         try:
             unsettled = await self._advance(plan, lease, priced)
-        except (OpenRouterError, HostNotAllowed, Waiting) as error:
+        except _OBSTACLES as error:
             unsettled = self._persist(lease, lease.released_at, error)
         await self.books.save(plan, lease)
         return unsettled
+
+    async def revoke_by_name(self, plan: PlanId, run: RunId, live: list[KeyStatus]) -> Unsettled | None:
+        """For when somebody has removed or broken the ledger. It goes through the plan as that is now."""
+        try:
+            spec = await plan_for(self.kube, plan, plan.namespace)
+            if spec.management_key_secret_ref is None:
+                raise Waiting(Wait.PLAN, f"{plan} has no management key")
+            secret = await read_key(self.kube, plan.namespace, spec.management_key_secret_ref)
+            await keys.remove_named(self.connections.to(spec.base_url, secret), key_prefix(run))
+        except _OBSTACLES as error:
+            return Unsettled(f"{_RETRIED} they expire: {error}", _POLL_SECONDS)
+        for key in live:
+            key.revoked_at = self.clock()
+        return None
+
+    async def sweep(self, plan: PlanId, ledger: Ledger) -> list[Unsettled]:
+        """End each lease that its run will never end, since the run has lost its finalizer."""
+        waits = []
+        for uid, lease in ledger.leases.items():
+            run = await find(self.kube, RUNS, lease.run.namespace, lease.run.name, uid)
+            if run is None or (has_ended(run) and not holds(run)):
+                waits.append(await self._abandon(plan, uid))
+        return list(filter(None, waits))
+
+    async def _abandon(self, plan: PlanId, uid: str) -> Unsettled | None:
+        # A key that is being minted must reach the ledger first, or it would be neither revoked nor booked.
+        async with self.books.lock(uid):
+            if lease := await self.books.lease(plan, uid):
+                if unsettled := await self.revoke(plan, lease, {}):
+                    return unsettled
+                await self.books.close(plan, uid)
+        return None
 
     async def _advance(self, plan: PlanId, lease: Lease, priced: Mapping[str, Priced]) -> Unsettled | None:
         live = [key for key in lease.keys if not key.revoked_at]
@@ -63,11 +102,15 @@ class Revoker:
         # A deleted key's usage cannot be read again.
         await self.books.save(plan, lease)
         for key in live:
-            await keys.remove(api, key.hash, key.guardrail)
+            await keys.remove_key(api, key.hash)
             key.revoked_at = self.clock()
-        if lease.strays:
+        # Should a guardrail fail to go, it is a stray, and does not hold the run until its key would have expired.
+        by_name, lease.strays = lease.strays, True
+        for key in lease.keys:
+            await keys.remove_guardrail(api, key.guardrail)
+        if by_name:
             await keys.remove_named(api, key_prefix(lease.run))
-            lease.strays = False
+        lease.strays = False
         return None
 
     async def _settle(self, api: OpenRouter, lease: Lease, key: LeasedKey, known: Priced) -> float:
@@ -92,7 +135,4 @@ class Revoker:
         pause = max(
             1, (now - since).total_seconds() / 4, error.retry_after if isinstance(error, OpenRouterError) else 0
         )
-        return Unsettled(
-            f"the run's keys could not be revoked yet, so this is retried until {until:%Y-%m-%d %H:%M} UTC: {error}",
-            min(pause, _LONGEST_PAUSE_SECONDS),
-        )
+        return Unsettled(f"{_RETRIED} {until:%Y-%m-%d %H:%M} UTC: {error}", min(pause, _LONGEST_PAUSE_SECONDS))

@@ -48,17 +48,20 @@ def priced(frozen: FrozenRun | None, shards: Collection[Progress], earlier: list
         return {}
     spec, tally, sides = frozen.spec, figures[0], figures[1].total_source
     stopped = bool(shards) and not any(shard.active for shard in shards)
-    # An agent that holds its key can make a last request that nobody sees, and keep it out of the month's budget.
-    may_hide = spec.runner.type != "chat" and spec.runner.transport == "direct" and frozen.plan.spec.budget.monthly_usd
+    # Whoever has the key can make a last request that nobody sees, and keep it out of the month's budget. An agent may
+    # have it, and so may a team in another namespace, which can read the run's Secret and write its pages.
+    agent_has_key = spec.runner.type != "chat" and spec.runner.transport == "direct"
+    monthly = frozen.plan.spec.budget.monthly_usd is not None
+    trusted = stopped and not (monthly and frozen.plan.namespace != frozen.id.namespace)
     spends = {
-        "skill": (tally.agent, sides in ("complete", "agent-only") and not may_hide),
+        "skill": (tally.agent, sides in ("complete", "agent-only") and not (monthly and agent_has_key)),
         "judge": (tally.judge, sides in ("complete", "judge-only")),
     }
     return {
         role: Priced(
             sum(spend.usd_by_source.get(source, 0) for source in ("provider:inline", "openrouter:generation"))
             - sum(key.usage_usd or 0 for key in earlier if key.role == role),
-            whole=whole and stopped,
+            whole=whole and trusted,
         )
         for role, (spend, whole) in spends.items()
     }

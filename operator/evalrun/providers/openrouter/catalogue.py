@@ -1,14 +1,13 @@
 """OpenRouter's public catalogue, kept for a minute so that many runs at once fetch it once."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 from urllib.parse import quote
 
-from evalrun.providers.openrouter.client import Connections, OpenRouter, OpenRouterError, Record
+from evalrun.providers.openrouter.client import Connections, OpenRouter, Record, unless_missing
 from evalrun.providers.openrouter.routing import routing_key
+from evalrun.providers.recent import Recent
 
 _KEEP_SECONDS = 60
 
@@ -34,6 +33,10 @@ class ListedModel(Record):
     canonical_slug: str | None = None
     alias_target: _Alias | None = None
 
+    @property
+    def target(self) -> str:
+        return self.alias_target.slug if self.alias_target else self.id
+
 
 class _Endpoints(Record):
     endpoints: list[Endpoint]
@@ -51,51 +54,46 @@ class Entry:
     id: str
     dated_slug: str
     endpoints: list[Endpoint]
+    names: frozenset[str] = frozenset()
+    """The routing key of each id that leads to it: its own, its dated slug and its aliases."""
 
 
 class CatalogueCache:
     def __init__(self, connections: Connections) -> None:
-        self._connections = connections
-        self._fetches: dict[tuple[str, str], tuple[float, asyncio.Future[Any]]] = {}
+        def kept(fetch: Callable[[OpenRouter, str], Coroutine[None, None, T]]) -> Recent[tuple[str, str], T]:
+            """Asked by base URL and path."""
+            return Recent(lambda where: fetch(connections.to(where[0]), where[1]), _KEEP_SECONDS)
+
+        self._providers = kept(lambda api, path: api.get_list(_Provider, path))
+        self._index = kept(_index)
+        self._model = kept(_model)
+        self._endpoints = kept(lambda api, path: api.get(_Endpoints, path))
 
     async def providers(self, base_url: str) -> dict[str, str]:
         """Slugs by display name."""
-        listed = await self._cached(base_url, "/providers", lambda api, path: api.get_list(_Provider, path))
-        return {provider.name: provider.slug for provider in listed}
+        return {provider.name: provider.slug for provider in await self._providers.get((base_url, "/providers"))}
 
     async def entry(self, base_url: str, model: str) -> Entry | None:
         """None when OpenRouter has no such model."""
-        listed = await self._cached(base_url, "/models", _index)
+        listed = await self._index.get((base_url, "/models"))
         # Of the variants, only `:free` is a listing of its own, with its own endpoints.
         name = routing_key(model) + (":free" if "free" in model.split(":")[1:] else "")
-        try:
-            found = listed.get(name) or await self._cached(
-                base_url, f"/model/{quote(name, safe='/:')}", lambda api, path: api.get(ListedModel, path)
-            )
-        except OpenRouterError as error:
-            if error.missing:
-                return None
-            raise
-        if found.alias_target:
-            found = listed.get(found.alias_target.slug, found)
-        served = await self._cached(
-            base_url, f"/models/{quote(found.id, safe='/:')}/endpoints", lambda api, path: api.get(_Endpoints, path)
-        )
-        return Entry(found.id, found.canonical_slug or found.id, served.endpoints)
-
-    async def _cached(self, base_url: str, path: str, fetch: Callable[[OpenRouter, str], Awaitable[T]]) -> T:
-        now = time.monotonic()
-        self._fetches = {
-            key: (at, future)
-            for key, (at, future) in self._fetches.items()
-            if not future.done() or (now - at < _KEEP_SECONDS and not future.exception())
-        }
-        if (base_url, path) not in self._fetches:
-            self._fetches[base_url, path] = now, asyncio.ensure_future(fetch(self._connections.to(base_url), path))
-        return cast(T, await asyncio.shield(self._fetches[base_url, path][1]))
+        if not (found := listed.get(name) or await self._model.get((base_url, f"/model/{quote(name, safe='/:')}"))):
+            return None
+        found = listed.get(found.target, found)
+        served = await self._endpoints.get((base_url, f"/models/{quote(found.id, safe='/:')}/endpoints"))
+        dated_slug = found.canonical_slug or found.id
+        names = [found.id, dated_slug, *(each.id for each in listed.values() if each.target == found.id)]
+        return Entry(found.id, dated_slug, served.endpoints, frozenset(map(routing_key, names)))
 
 
 async def _index(api: OpenRouter, path: str) -> dict[str, ListedModel]:
     models = await api.get_list(ListedModel, path)
     dated = {model.canonical_slug: model for model in models if model.canonical_slug and ":" not in model.id}
     return dated | {model.id: model for model in models}
+
+
+async def _model(api: OpenRouter, path: str) -> ListedModel | None:
+    with unless_missing():
+        return await api.get(ListedModel, path)
+    return None

@@ -2,7 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
@@ -13,7 +14,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from evalrun.api.base import Json
-from evalrun.api.reasons import shorten
+from evalrun.api.reasons import Reason, RunError, shorten
 
 if TYPE_CHECKING:
     import httpx
@@ -33,7 +34,7 @@ class Record(BaseModel):
 R = TypeVar("R", bound=Record)
 
 
-class HostNotAllowed(Exception):
+class HostNotAllowed(RunError):
     """Raised before any request is made."""
 
 
@@ -57,6 +58,16 @@ class OpenRouterError(Exception):
     @property
     def missing(self) -> bool:
         return self.status == HTTPStatus.NOT_FOUND
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leaves the block, with no error, when OpenRouter has no such thing."""
+    try:
+        yield
+    except OpenRouterError as error:
+        if not error.missing:
+            raise
 
 
 def is_allowed(base_url: str, allowed_hosts: Collection[str]) -> bool:
@@ -84,8 +95,9 @@ class Connections:
         """`base_url` ends before /v1."""
         if self._allowed_hosts is not None and not is_allowed(base_url, self._allowed_hosts):
             raise HostNotAllowed(
+                Reason.PLAN_NOT_ALLOWED,
                 f"baseURL {base_url} is not among the operator's allowed hosts ({', '.join(self._allowed_hosts)}); "
-                "correct it, or add its scheme and host to the chart's openrouter.allowedHosts"
+                "correct it, or add its scheme and host to the chart's openrouter.allowedHosts",
             )
         return OpenRouter(self, base_url.rstrip("/"), key)
 
@@ -133,12 +145,8 @@ class OpenRouter:
         return [item for walk in walks for item in walk]
 
     async def delete(self, path: str) -> None:
-        """What is gone already is no error."""
-        try:
+        with unless_missing():
             await self.call("DELETE", path)
-        except OpenRouterError as error:
-            if not error.missing:
-                raise
 
     async def call(
         self,

@@ -3,17 +3,18 @@
 import asyncio
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from evalrun.api.routing import Routing
-from evalrun.providers.openrouter.client import OpenRouter, OpenRouterError, Record, read
+from evalrun.providers.openrouter.client import OpenRouter, Record, read, unless_missing
 from evalrun.providers.openrouter.routing import pins, union
 
 _IDENTIFIER = r"^[-\w]{1,128}$"
+_ZDR = [f"enforce_zdr_{models}" for models in ("anthropic", "openai", "google", "xai", "other")]
 
 
 class Usage(Record):
@@ -54,6 +55,8 @@ class _NewKey(Record):
 
 
 class _Guardrail(Record):
+    model_config = ConfigDict(extra="allow")
+
     id: str = Field(pattern=_IDENTIFIER)
     name: str
     allowed_models: list[str] | None = None
@@ -77,31 +80,32 @@ class Guard:
     """The dated slug of each, which is what reads back."""
     providers: frozenset[str] = frozenset()
     ignored: frozenset[str] = frozenset()
+    zdr: bool = False
 
     @classmethod
     def of(cls, models: dict[str, str], routings: Sequence[Routing]) -> Self:
         routing = union(routings)
         allowed = frozenset(name.partition("/")[0] for name in pins(routing) or ())
-        return cls(models, allowed, frozenset(name for name in routing.ignore or () if "/" not in name))
+        ignored = frozenset(name for name in routing.ignore or () if "/" not in name)
+        return cls(models, allowed, ignored, bool(routing.zdr))
 
 
 @dataclass(frozen=True)
 class Minted:
     hash: str
     guardrail: str
-    secret: str
-
-    def __repr__(self) -> str:
-        return f"Minted({self.hash})"
+    secret: str = field(repr=False)
 
 
 async def mint(api: OpenRouter, name: str, guard: Guard, limit_usd: float, expires_at: datetime) -> Minted:
     """Make a key that is known to be capped and guarded. After any error, `remove_named` clears what is left."""
+    zdr = _ZDR if guard.zdr else []
     rules = {
         "name": name,
         "allowed_models": sorted(guard.models),
         "allowed_providers": sorted(guard.providers) or None,
         "ignored_providers": sorted(guard.ignored) or None,
+        **dict.fromkeys(zdr, True),
     }
     guardrail = read(_Guardrail, (await api.call("POST", "/guardrails", rules, retry=False)).get("data"))
     terms = {"name": name, "limit": limit_usd, "expires_at": f"{expires_at:%Y-%m-%dT%H:%M:%SZ}"}
@@ -114,6 +118,7 @@ async def mint(api: OpenRouter, name: str, guard: Guard, limit_usd: float, expir
         api.get_list(_Assignment, assignments),
     )
     models = {guard.models.get(model, model) for model in stored.allowed_models or ()}
+    providers, ignored = set(stored.allowed_providers or ()), set(stored.ignored_providers or ())
     holds = {
         f"the key's limit is {key.limit}, not {limit_usd}": math.isclose(key.limit or 0, limit_usd, abs_tol=1e-9),
         f"the key's limit resets {key.limit_reset}": key.limit_reset is None,
@@ -121,12 +126,9 @@ async def mint(api: OpenRouter, name: str, guard: Guard, limit_usd: float, expir
         f"the key expires at {key.expires_at}, not {expires_at}": key.expires_at == expires_at,
         "the key is disabled": not key.disabled,
         f"the guardrail allows the models {stored.allowed_models}": models == set(guard.models.values()),
-        f"the guardrail allows the providers {stored.allowed_providers}": _same(
-            stored.allowed_providers, guard.providers
-        ),
-        f"the guardrail ignores the providers {stored.ignored_providers}": _same(
-            stored.ignored_providers, guard.ignored
-        ),
+        f"the guardrail allows the providers {stored.allowed_providers}": providers == guard.providers,
+        f"the guardrail ignores the providers {stored.ignored_providers}": ignored == guard.ignored,
+        "the guardrail allows data retention": all(getattr(stored, name, None) for name in zdr),
         "the guardrail is not assigned to the key": any(each.key_hash == key.hash for each in assigned),
     }
     if faults := [fault for fault, good in holds.items() if not good]:
@@ -135,26 +137,23 @@ async def mint(api: OpenRouter, name: str, guard: Guard, limit_usd: float, expir
 
 
 async def disable(api: OpenRouter, key_hash: str) -> None:
-    try:
+    with unless_missing():
         await api.call("PATCH", f"/keys/{key_hash}", {"disabled": True})
-    except OpenRouterError as error:
-        if not error.missing:
-            raise
 
 
 async def usage(api: OpenRouter, key_hash: str) -> float | None:
     """What the key has spent so far. None when somebody has deleted it."""
-    try:
+    with unless_missing():
         return (await api.get(Usage, f"/keys/{key_hash}")).usd
-    except OpenRouterError as error:
-        if error.missing:
-            return None
-        raise
+    return None
 
 
-async def remove(api: OpenRouter, key_hash: str, guardrail: str) -> None:
-    """The key goes first, so that it is never without its guardrail."""
+async def remove_key(api: OpenRouter, key_hash: str) -> None:
     await api.delete(f"/keys/{key_hash}")
+
+
+async def remove_guardrail(api: OpenRouter, guardrail: str) -> None:
+    """Only after its key, so that the key is never without it."""
     await api.delete(f"/guardrails/{guardrail}")
 
 
@@ -162,11 +161,7 @@ async def remove_named(api: OpenRouter, prefix: str) -> None:
     """Delete each key and guardrail whose name starts so, with no reading of usage."""
     keys = await api.get_pages(_ListedKey, "/keys", {"include_disabled": "true", "include_expired": "true"})
     for key_hash in {key.hash for key in keys if key.name.startswith(prefix)}:
-        await api.delete(f"/keys/{key_hash}")
+        await remove_key(api, key_hash)
     guardrails = await api.get_pages(_Guardrail, "/guardrails")
     for guardrail in {guardrail.id for guardrail in guardrails if guardrail.name.startswith(prefix)}:
-        await api.delete(f"/guardrails/{guardrail}")
-
-
-def _same(stored: list[str] | None, wanted: frozenset[str]) -> bool:
-    return set(stored or ()) == wanted
+        await remove_guardrail(api, guardrail)

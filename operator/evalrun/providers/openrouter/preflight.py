@@ -11,6 +11,7 @@ from evalrun.api.plan import PlanSpec
 from evalrun.api.reasons import Reason, RunError
 from evalrun.api.routing import Routing
 from evalrun.api.spec import RunSpec
+from evalrun.providers.openrouter.bounds import check_name, check_options
 from evalrun.providers.openrouter.catalogue import CatalogueCache, Entry, ListedModel
 from evalrun.providers.openrouter.checks import Findings, Use, check_model, routable
 from evalrun.providers.openrouter.client import Connections, OpenRouter, OpenRouterError
@@ -54,15 +55,16 @@ async def resolve_plan(
     *,
     local: bool = False,
 ) -> Resolved:
-    """Raises RunError, or HostNotAllowed before any request."""
+    """Raises RunError. An address that is not allowed gets no request."""
     connections.to(plan.spec.base_url)
     plan = plan.model_copy(update={"mints_judge_key": plan.spec.mints_keys})
     roles = resolve(spec, plan, env, local=local)
     plan.judge_models = _judge_models(route for route in roles.judges.values() if route.key_source == PER_RUN)
     plan.mints_judge_key = bool(plan.judge_models)
     check_overrides(FrozenRun(id=run, spec=spec, plan=plan), roles)
+    check_options(plan.spec, roles.routes)
     spec, notes = capped(spec, plan)
-    findings, key_findings = Findings(), Findings()
+    findings, rejections = Findings(), []
     entries: dict[str, Entry | None] = {}
     try:
         entries = await _check_models(plan, _uses(spec, plan, roles), catalogue, findings)
@@ -76,10 +78,10 @@ async def resolve_plan(
             )
         except OpenRouterError as error:
             if error.rejected:
-                key_findings.failures.append(f"the key in {roles.skill.key_source} was rejected: {error}")
+                rejections.append(f"the key in {roles.skill.key_source} was rejected: {error}")
             else:
                 findings.warnings.append(f"the run's key could not be checked: {error}")
-    failures = list(dict.fromkeys(key_findings.failures + findings.failures))
+    failures = list(dict.fromkeys(rejections + findings.failures))
     if failures and plan.spec.preflight == "strict":
         reason = Reason.PREFLIGHT_FAILED if findings.failures else Reason.CREDENTIALS_REJECTED
         raise RunError(reason, "; ".join(failures))
@@ -133,18 +135,16 @@ async def _check_models(
     plan.catalogue = catalogue = Catalogue(provider_slugs=providers)
     for use, entry in zip(uses, entries, strict=True):
         check_model(use, entry, providers.values(), findings)
+        if entry:
+            check_name(plan.spec, use.model, entry)
         if entry is None or (key := routing_key(use.model)) in catalogue.dated_slugs:
             continue
         catalogue.dated_slugs[key] = entry.dated_slug
-        catalogue.endpoints[key] = _quantizations(entry)
+        catalogue.endpoints[key] = {endpoint.tag: endpoint.quantization or "unknown" for endpoint in entry.endpoints}
         catalogue.limits[key] = limits = _limits(use, entry)
         if use.needs_tools and limits.output_tokens and limits.output_tokens < DEFAULT_OUTPUT_TOKENS:
             findings.warnings.append(f"replies of {use.model} are cut at {limits.output_tokens:,} tokens")
     return {use.model: entry for use, entry in zip(uses, entries, strict=True)}
-
-
-def _quantizations(entry: Entry) -> dict[str, str]:
-    return {endpoint.tag: endpoint.quantization or "unknown" for endpoint in entry.endpoints}
 
 
 def _limits(use: Use, entry: Entry) -> ModelLimits:

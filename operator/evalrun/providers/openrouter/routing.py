@@ -80,6 +80,9 @@ def union(routings: Sequence[Routing]) -> Routing:
         "allow_fallbacks": None,
         "ignore": ignored or None,
         "quantizations": _all_or_none([routing.quantizations for routing in routings]),
+        # No audit could see these broken, so what one model needs holds for all.
+        "zdr": any(routing.zdr for routing in routings) or None,
+        "data_collection": "deny" if any(routing.data_collection == "deny" for routing in routings) else None,
     }
     return Routing.model_construct(**shared)
 
