@@ -11,7 +11,7 @@ import aiohttp
 import orjson
 
 from evalrun.api.base import Json
-from evalrun.kube.errors import ApiError as ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import Resource
 
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

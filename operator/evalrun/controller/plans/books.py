@@ -14,7 +14,8 @@ from evalrun.controller.plans.finalizers import KEYS_FINALIZER, hold, holds, let
 from evalrun.controller.plans.ledger import Lease, Ledger
 from evalrun.controller.plans.lookup import PlanId
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import CONFIG_MAPS, PLANS, RUNS, SECRETS
 
 _ENTRY = "ledger.json"

@@ -4,7 +4,8 @@ from evalrun.api.base import GROUP, Json
 from evalrun.api.reasons import Wait
 from evalrun.controller.plans.lookup import PlanId
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import Resource
 
 KEYS_FINALIZER = f"{GROUP}/keys"

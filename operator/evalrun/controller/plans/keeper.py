@@ -21,7 +21,8 @@ from evalrun.controller.plans.settling import Unsettled, priced
 from evalrun.controller.plans.shared_key import SharedKeys
 from evalrun.controller.settings import Settings
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import RUNS, SECRETS
 from evalrun.providers.openrouter.catalogue import CatalogueCache
 from evalrun.providers.openrouter.client import Connections

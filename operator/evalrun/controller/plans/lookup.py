@@ -11,7 +11,8 @@ from evalrun.api.reasons import Reason, RunError, Wait
 from evalrun.api.spec import RunSpec
 from evalrun.controller.references import named_secrets
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError, Kube
+from evalrun.kube.client import Kube
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import PLANS, SECRETS
 
 _STEM_LENGTH = 200

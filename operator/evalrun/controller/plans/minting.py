@@ -17,7 +17,7 @@ from evalrun.controller.plans.ledger import Lease, LeasedKey, charged
 from evalrun.controller.plans.lookup import PlanId, plan_for
 from evalrun.controller.plans.revoking import Revoker, key_prefix
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import SECRETS, child_of
 from evalrun.providers.environment import JUDGE_KEY, SKILL_KEY
 from evalrun.providers.openrouter import keys

@@ -10,7 +10,7 @@ from evalrun.api.reasons import Reason
 from evalrun.controller.plans.lookup import PlanId, read_key
 from evalrun.controller.plans.revoking import Revoker
 from evalrun.controller.waiting import Waiting
-from evalrun.kube.client import ApiError
+from evalrun.kube.errors import ApiError
 from evalrun.kube.resources import PLANS
 from evalrun.providers.openrouter.client import HostNotAllowed, OpenRouter, OpenRouterError
 from evalrun.providers.openrouter.keys import CurrentKey
