@@ -6,13 +6,17 @@ import sys
 from pathlib import Path
 
 
+def figure(value, unit=""):
+    return f"{value:{',.0f' if value >= 100 else '.3g'}} {unit}".strip()
+
+
 def row(result):
     target = f"≤ {result.at_most:g}" if result.at_most else f"≥ {result.at_least:g}" if result.at_least else ""
     cells = [
         result.name,
-        f"{result.ours:.3g} {result.unit}",
-        f"{result.reference_name}: {result.reference:.3g} {result.unit}",
-        f"{result.ratio:.2f}",
+        figure(result.ours, result.unit),
+        f"{result.reference_name}: {figure(result.reference, result.unit)}",
+        figure(result.ratio),
         target + ("" if result.met else " **missed**"),
     ]
     return f"| {' | '.join(cells)} |"

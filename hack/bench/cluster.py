@@ -12,7 +12,7 @@ import aiohttp
 
 from evalrun.kube.client import Connection, Kube
 from evalrun.kube.config import connect
-from evalrun.kube.resources import CONFIG_MAPS, JOBS, PODS, RUNS, Resource
+from evalrun.kube.resources import CONFIG_MAPS, JOBS, PAGES, PODS, RUNS, Resource
 
 NAMESPACES = Resource("v1", "Namespace")
 IMAGE = "localhost/evalrun:dev"
@@ -55,6 +55,9 @@ class Timed:
     """From the first pod's first word to the verdict."""
     bridge_mib: float
     status_writes: int
+    page_writes: int
+    page_bytes: int
+    """Of the pages as they are left."""
 
 
 @dataclass
@@ -103,8 +106,11 @@ class Arena:
         end = time.perf_counter()
         sampler.cancel()
         assert status["phase"] == "Succeeded", status["conditions"]
+        labels = f"evalrun.dev/run={run['metadata']['name']}"
+        pages = [page async for page in self.kube.list(PAGES, self.namespace, labels=labels)]
         await self.clear(RUNS, run)
-        return Timed(end - start, end - running, peak[0], writes)
+        page_writes = sum(page["metadata"]["generation"] for page in pages)
+        return Timed(end - start, end - running, peak[0], writes, page_writes, len(json.dumps(pages)))
 
     async def time_bare_job(self, completions=1, parallelism=1):
         """From apply to `Complete`, for pods of evalrun's image that do nothing."""
