@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from evalrun.bridge.garbage import starting_up
 from evalrun.cli.options import LOCAL_RESULTS, Output
 
 
@@ -24,13 +25,14 @@ def run(
 
     Exits 0 if it passed, 1 if a gate failed, 2 for invalid input, and 3 for any other end.
     """
-    import asyncio
-    import logging
+    with starting_up():
+        import asyncio
+        import logging
 
-    from rich.console import Console
+        from rich.console import Console
 
-    from evalrun.cli import display, local_run, manifests
-    from evalrun.cli.exits import exit_code
+        from evalrun.cli import display, local_run, manifests
+        from evalrun.cli.exits import exit_code
 
     # What a pod would log is in the progress bar and the verdict here.
     logging.getLogger("evalrun.bridge.shard").disabled = True

@@ -1,10 +1,12 @@
 """Sends one request through the provider's own SDK, with the route's key, address and headers and no others."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -128,13 +130,9 @@ async def _import_after(earlier: list[asyncio.Future[ModuleType]], name: str) ->
 
 
 def _load(name: str) -> ModuleType:
-    if name == "anthropic":
-        import anthropic
-
-        return anthropic
-    import openai
-
-    return openai
+    sdk = import_module(name)
+    gc.freeze()  # Its thousands of classes last, so the collector need not search them again.
+    return sdk
 
 
 def _poster(sdk: ModuleType, route: Route, pool: Any) -> Poster:
