@@ -71,7 +71,9 @@ class RemoteProcess:
 
     def write(self, data: bytes) -> None:
         self._printed = 0
-        self._send(wire.STDIN, data)
+        # The supervisor passes small frames on as they come. A large one it would gather, and copy several times.
+        for start in range(0, len(data), wire.CHUNK):
+            self._send(wire.STDIN, data[start : start + wire.CHUNK])
 
     def close_stdin(self) -> None:
         self._send(wire.CLOSE_STDIN, b"")

@@ -12,6 +12,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -23,6 +24,7 @@ from obstore.store import LocalStore, ObjectStore, S3Store
 from evalrun.api.charges import Charge
 from evalrun.api.data import Bucket
 from evalrun.api.frozen import FrozenRun
+from evalrun.api.limits import MIB
 from evalrun.api.names import RunId
 from evalrun.api.reasons import Phase, shorten
 from evalrun.api.status import RunStatus
@@ -39,10 +41,14 @@ T = TypeVar("T")
 
 FORMAT = 1
 _READS_AT_ONCE = 16
+_BYTES_AT_ONCE = 32 * MIB
 
 
 def _lines(rows: Iterable[object]) -> bytes:
-    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+    """Unlike `join`, this never holds every line twice."""
+    lines = BytesIO()
+    lines.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+    return lines.getvalue()
 
 
 class RunDirectory:
@@ -123,12 +129,12 @@ class RunDirectory:
     async def read_lines(self, folder: str = "trials") -> AsyncIterator[bytes]:
         """The JSON lines of `trials`, `outputs` or `charges`. Of two with one index, the later one counts."""
         async for data in self._get_all(folder):
-            for line in data.splitlines():
-                yield line
+            for line in BytesIO(data):
+                yield line.rstrip(b"\r\n")
 
     async def read_outputs(self, batch: str) -> dict[int, bytes]:
         """One batch's results, each as the JSON of an `AgentResult`, by trial index."""
-        lines = (await self._get(f"outputs/{batch}.jsonl") or b"").splitlines()
+        lines = BytesIO(await self._get(f"outputs/{batch}.jsonl") or b"")
         return {row.pop("index"): orjson.dumps(row) for row in map(orjson.loads, lines)}
 
     async def _status_from_shards(self, frozen: FrozenRun) -> RunStatus:
@@ -149,8 +155,10 @@ class RunDirectory:
     async def _delete(self, path: str) -> None:
         await self._do(lambda store: _unless_missing(lambda: obstore.delete(store, path)))
 
-    async def _list(self, folder: str) -> list[str]:
-        return sorted(entry["path"] for entry in await self._do(lambda store: obstore.list(store, folder).collect()))
+    async def _list(self, folder: str) -> dict[str, int]:
+        """Each file's size, by its path."""
+        entries = await self._do(lambda store: obstore.list(store, folder).collect())
+        return {entry["path"]: entry["size"] for entry in entries}
 
     async def _do(self, operation: Callable[[ObjectStore], T]) -> T:
         """In a thread, since obstore's own asynchronous calls can abort a Python that exits right after one."""
@@ -158,9 +166,11 @@ class RunDirectory:
             return await asyncio.to_thread(operation, self._store)
 
     async def _get_all(self, folder: str) -> AsyncIterator[bytes]:
-        paths = await self._list(folder)
-        for start in range(0, len(paths), _READS_AT_ONCE):
-            for data in await asyncio.gather(*map(self._get, paths[start : start + _READS_AT_ONCE])):
+        sizes = await self._list(folder)
+        paths = sorted(sizes)
+        at_once = min(_READS_AT_ONCE, 1 + _BYTES_AT_ONCE // (max(sizes.values(), default=0) + 1))
+        for start in range(0, len(paths), at_once):
+            for data in await asyncio.gather(*map(self._get, paths[start : start + at_once])):
                 yield data or b""
 
 

@@ -83,7 +83,7 @@ class PythonJudges:
         folder = f"{self._cases}/{next(self._numbers)}"
         case_dir = f"{folder}/{folder_name(case)}"
         packed = {"input": scalars.pack(case.input), "annotations": scalars.pack(case.annotations)}
-        outputs = json.dumps(outputs_of(case, evidence.result, self._spec.outputs, case_dir) | packed)
+        outputs = _each_file_once(outputs_of(case, evidence.result, self._spec.outputs, case_dir) | packed)
         if self._readers.isdisjoint(names):
             return await self._insist(names, outputs)
         try:
@@ -95,7 +95,7 @@ class PythonJudges:
     async def close(self) -> None:
         await self._workers.close()
 
-    async def _insist(self, names: Sequence[str], outputs: str) -> dict[str, Verdict]:
+    async def _insist(self, names: Sequence[str], outputs: Json) -> dict[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
         for _ in range(self._spec.execution.max_attempts):
             answers, names = await self._workers.run(names, outputs), []
@@ -120,6 +120,13 @@ class PythonJudges:
         if "error" in answer:
             return Verdict(error=answer["error"])
         return Verdict(skipped=True) if answer else None
+
+
+def _each_file_once(outputs: Json) -> Json:
+    """A `NAME_content` is among `files` too, and may be large. The worker fills it in again."""
+    keys = [key for key in outputs if key.endswith("_content")]
+    same = {key: path for key in keys for path, text in outputs["files"].items() if text is outputs[key]}
+    return outputs | dict.fromkeys(same) | {"_same_as_file": same}
 
 
 def _settings(judge: Judge) -> Json:

@@ -27,8 +27,8 @@ class Worker:
         cleanup = AsyncExitStack()
         return cls(await cleanup.enter_async_context(sandbox.start(command)), cleanup)
 
-    def send(self, *lines: str) -> None:
-        self._process.write("\n".join((*lines, "")).encode())
+    def send(self, *values: object) -> None:
+        self._process.write("\n".join((*map(json.dumps, values), "")).encode())
 
     async def answer(self, seconds: float) -> Json:
         """After a `Fault`, the worker is of no more use."""
@@ -69,7 +69,7 @@ class Workers:
         """Raise `LoadFailed` for the first judge that does not compile or import."""
         self._idle.append(await self._start())
 
-    async def run(self, names: Sequence[str], outputs: str) -> dict[str, Json | Fault]:
+    async def run(self, names: Sequence[str], outputs: Json) -> dict[str, Json | Fault]:
         """Run these judges on one trial. One that takes its worker down does not take the others with it."""
         answers: dict[str, Json | Fault] = {}
         async with self._room:
@@ -88,10 +88,10 @@ class Workers:
         while self._idle:
             await self._idle.pop().close()
 
-    async def _ask(self, names: Sequence[str], outputs: str, answers: dict[str, Json | Fault]) -> None:
+    async def _ask(self, names: Sequence[str], outputs: Json, answers: dict[str, Json | Fault]) -> None:
         worker = self._idle.pop() if self._idle else await self._start()
         try:
-            worker.send(json.dumps(names), outputs)
+            worker.send(names, outputs)  # As JSON only now, so that trials which wait hold no second copy.
             for name in names:
                 answers[name] = await worker.answer(self._seconds[name])
         except BaseException:
@@ -102,7 +102,7 @@ class Workers:
     async def _start(self) -> Worker:
         worker = await Worker.start(self._sandbox, self._command)
         try:
-            worker.send(json.dumps(self._judges))
+            worker.send(self._judges)
             for name in self._judges:
                 try:
                     problem = (await worker.answer(max(self._seconds[name], PYTHON_SECONDS))).get("error")
