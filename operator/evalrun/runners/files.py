@@ -199,8 +199,8 @@ def remove_tree(path: Path) -> None:
 
 
 async def discard(path: Path) -> None:
-    """`remove_tree` that keeps the event loop free."""
-    await run_sized(path, lambda: remove_tree(path))
+    """`remove_tree` that keeps the event loop free. Even a small tree can wait on the disk, as its blocks are freed."""
+    await asyncio.to_thread(remove_tree, path)
 
 
 def _remove(parent: int | None, name: str) -> None:
