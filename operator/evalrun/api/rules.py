@@ -14,6 +14,7 @@ from evalrun.api.base import RELATIVE_PATH, Model, camel_case
 
 Place = tuple[int | str, ...]
 
+_CEL = cel.NewEnv(variables={"self": cel.Type.DYN})
 _HINTS = {
     "missing": "is required",
     "string_type": "must be a string; put the value in quotes",
@@ -26,7 +27,7 @@ _HINTS = {
 
 @cache
 def _compiled(expression: str) -> cel.Expression:
-    return cel.NewEnv(variables={"self": cel.Type.DYN}).compile(expression)
+    return _CEL.compile(expression)
 
 
 def violations(value: object, path: str = "spec", *, in_cluster: bool = True) -> Iterator[str]:
