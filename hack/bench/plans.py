@@ -9,7 +9,11 @@ from bench.measure import Result
 from evalrun.kube.resources import PLANS, SECRETS
 from standin.client import launch
 
-RUNNERS = [{"type": "chat"}, {"type": "claude-code", "image": "localhost/evalrun-agent:dev"}]
+# Each pair of runs loads the same SDK.
+RUNNERS = {
+    "openai:/gpt-5-mini": {"type": "chat"},
+    "claude-sonnet-4-6": {"type": "claude-code", "image": "localhost/evalrun-agent:dev"},
+}
 ROUNDS = 3
 EVAL = {
     "dataset": {"cases": [{"input": {"country": "France"}}]},
@@ -18,11 +22,11 @@ EVAL = {
     "thresholds": {"right": {"minPassRate": 1}},
 }
 PLANNED = {"models": {"skill": "openrouter:/anthropic/claude-sonnet-4.6"}, "planRef": {"name": "plan"}}
-PLAIN = {"models": {"skill": "claude-sonnet-4-6"}, "credentials": {"secretRef": {"name": "keys"}}}
 
 
 async def compare(standin, arena):
     own = {"ANTHROPIC_API_KEY": standin.key(), "ANTHROPIC_BASE_URL": standin.anthropic_url}
+    own |= {"OPENAI_API_KEY": standin.key(), "OPENAI_BASE_URL": standin.openai_url}
     await arena.create(SECRETS, "keys", stringData=own)
     await arena.create(SECRETS, "admin", stringData={"key": standin.management_key()})
     plan = {
@@ -33,8 +37,9 @@ async def compare(standin, arena):
         "budget": {"runUSD": 5, "monthlyUSD": 100},
     }
     await arena.create(PLANS, "plan", spec=plan)
-    for runner in RUNNERS:
-        specs = [EVAL | {"runner": runner} | each for each in (PLANNED, PLAIN)]
+    for model, runner in RUNNERS.items():
+        plain = {"models": {"skill": model}, "credentials": {"secretRef": {"name": "keys"}}}
+        specs = [EVAL | {"runner": runner} | each for each in (PLANNED, plain)]
         rounds = [[(await arena.time_run(spec)).seconds for spec in specs] for _ in range(ROUNDS)]
         ours, floor = map(median, zip(*rounds, strict=True))
         yield Result(f"One {runner['type']} trial under key-guardrail", ours, floor, "no plan", at_most=1.5)

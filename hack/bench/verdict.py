@@ -14,7 +14,7 @@ async def compare(arena):
         spec = greeter(await arena.cases(count))
         runs = [await arena.time_run(spec) for _ in range(3)]
         ours = median(run.seconds for run in runs)
-        yield Result(f"Apply to verdict, {count:,} trivial trials", ours, floor, "bare Job", at_most=target)
+        yield Result(f"Apply to verdict, trivial trials: {count:,}", ours, floor, "bare Job", at_most=target)
     yield Result("The bridge's memory in that run", runs[-1].bridge_mib, 100, "limit", "MiB", at_most=1)
 
     floor = await arena.time_bare_job(32, 8)

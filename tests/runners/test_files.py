@@ -14,6 +14,7 @@ from evalrun.runners import outputs
 from evalrun.runners.files import (
     LimitExceeded,
     copy_tree,
+    discard,
     move_over,
     read_file,
     remove_tree,
@@ -175,3 +176,10 @@ async def test_only_a_big_tree_goes_to_a_thread(tree):
     assert await run_sized(tree, threading.get_ident) == threading.get_ident()
     write_files(tree, {"big": bytes(2 * MIB)})
     assert await run_sized(tree, threading.get_ident) != threading.get_ident()
+
+
+@pytest.mark.parametrize("count", [3, 300])
+async def test_a_small_tree_and_a_large_one_are_discarded_whole(tmp_path, count):
+    write_files(tmp_path / "trial", {f"workspace/{number % 7}/{number}": b"x" for number in range(count)})
+    await discard(tmp_path / "trial")
+    assert list(tmp_path.iterdir()) == []

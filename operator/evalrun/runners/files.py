@@ -8,8 +8,10 @@ import asyncio
 import errno
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -105,8 +107,10 @@ def remove_file(root: Path, relative: str) -> None:
 
 def make_folder(root: Path, relative: str) -> None:
     """Create a folder and its parents, unless something else has one of their names."""
-    with _descend(root, _parts(relative), create=True):
-        pass
+    *parents, name = _parts(relative)
+    with _descend(root, parents, create=True) as folder, suppress(FileExistsError):
+        if folder is not None:
+            os.mkdir(name, dir_fd=folder)
 
 
 def write_files(root: Path, files: Mapping[str, bytes]) -> None:
@@ -199,37 +203,47 @@ def remove_tree(path: Path) -> None:
 
 
 async def discard(path: Path) -> None:
-    """`remove_tree` that keeps the event loop free. Even a small tree can wait on the disk, as its blocks are freed."""
-    await asyncio.to_thread(remove_tree, path)
+    """`remove_tree` that moves to a thread once the tree proves large. For a small one, a thread costs more."""
+    steps = _removing(None, str(path))
+    if len(list(islice(steps, _SMALL_ENTRIES))) == _SMALL_ENTRIES:
+        await asyncio.to_thread(deque, steps, 0)
 
 
 def _remove(parent: int | None, name: str) -> None:
+    deque(_removing(parent, name), 0)
+
+
+def _removing(parent: int | None, name: str) -> Iterator[None]:
+    """Yields before each entry."""
     top = _open(parent, name, _FOLDER)
     if top is None:
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=parent)
         return
     try:
-        while _empty(top, top, 0):
+        while (yield from _empty(top, top, 0)):
             pass
     finally:
         os.close(top)
     os.rmdir(name, dir_fd=parent)
 
 
-def _empty(top: int, folder: int, depth: int) -> bool:
+def _empty(top: int, folder: int, depth: int) -> Generator[None, None, bool]:
     """Empty a folder. What lies too deep is moved to `top`, and the result says whether anything was."""
     os.fchmod(folder, 0o700)
     moved = False
     with os.scandir(folder) as children:
         for child in children:
-            inner = _open(folder, child.name, _FOLDER) if child.is_dir(follow_symlinks=False) else None
-            if inner is None:
+            yield
+            is_folder = child.is_dir(follow_symlinks=False)
+            if is_folder and _removed_if_empty(folder, child.name):
+                continue
+            if (inner := _open(folder, child.name, _FOLDER) if is_folder else None) is None:
                 os.unlink(child.name, dir_fd=folder)
                 continue
             try:
                 if depth < MAX_DEPTH:
-                    moved |= _empty(top, inner, depth + 1)
+                    moved |= yield from _empty(top, inner, depth + 1)
                     os.rmdir(child.name, dir_fd=folder)
                 else:
                     os.fchmod(inner, 0o700)
@@ -238,6 +252,14 @@ def _empty(top: int, folder: int, depth: int) -> bool:
             finally:
                 os.close(inner)
     return moved
+
+
+def _removed_if_empty(parent: int, name: str) -> bool:
+    try:
+        os.rmdir(name, dir_fd=parent)
+    except OSError:
+        return False
+    return True
 
 
 def _parts(relative: str) -> list[str]:
