@@ -8,6 +8,7 @@ import aiohttp
 
 from bench.cluster import OPERATOR, greeter, memory, on_cluster, pids
 from bench.measure import Result
+from evalrun.api.base import ARCHIVED_LABEL
 from evalrun.kube.resources import CONFIG_MAPS, JOBS, PAGES, PODS, RUNS, Resource
 
 DEPLOYMENTS = Resource("apps/v1", "Deployment")
@@ -121,7 +122,7 @@ async def history(arena):
     async for status in arena.statuses(RUNS, run):
         if status.get("archived"):
             break
-    page = await first(arena, PAGES)
+    page = await until(lambda: anext(arena.kube.list(PAGES, arena.namespace, labels=ARCHIVED_LABEL), None))
     metadata = {"generateName": "page-", "namespace": arena.namespace, "labels": page["metadata"]["labels"]}
     async with operator_stopped(arena) as empty:
         pass
