@@ -49,7 +49,7 @@ def measure():
             "ANTHROPIC_BASE_URL": standin.anthropic_url,
         }
         ours, bare = zip(*asyncio.run(_take_turns(Path(folder), env)), strict=True)
-    yield Result("a Claude Code trial", statistics.median(ours), statistics.median(bare), "the bare CLI", at_most=1.2)
+    yield Result("A Claude Code trial", statistics.median(ours), statistics.median(bare), "the bare CLI", at_most=1.2)
 
 
 async def _take_turns(folder, env):

@@ -70,12 +70,12 @@ def loading(root):
         path, times = root / f"{ROWS}.{suffix}", 1 if suffix == "yaml" else 5
         ours = seconds(lambda path=path: load_and_validate(path), times=times)
         bare = seconds(lambda path=path: parse_bare(path), times=times)
-        yield Result(f"load and validate {ROWS:,} rows of {suffix}", ours, bare, "bare parse", at_most=3)
+        yield Result(f"Load and validate {ROWS:,} rows of {suffix}", ours, bare, "bare parse", at_most=3)
     large, small = root / f"{ROWS}.jsonl", root / f"{ROWS // 10}.jsonl"
     tenth = f"{ROWS // 10:,} rows"
     taken = [seconds(lambda path=path: load_and_validate(path), times=5) for path in (large, small)]
-    yield Result(f"time for {ROWS:,} rows", *taken, tenth, at_most=15)
-    yield Result(f"memory for {ROWS:,} rows", peak_mib(large), peak_mib(small), tenth, unit="MiB", at_most=12)
+    yield Result(f"Time for {ROWS:,} rows", *taken, tenth, at_most=15)
+    yield Result(f"Memory for {ROWS:,} rows", peak_mib(large), peak_mib(small), tenth, unit="MiB", at_most=12)
 
 
 def staging(root):
@@ -111,9 +111,9 @@ def staging(root):
 
     heavy, trivial = Stager(spec, source), Stager(spec, None)
     ours, plain = in_turn(partial(heavy.stage, case), copy, times=7)
-    yield Result("stage a trial from an 80 MB source", ours, plain, "cp -r", at_most=1.5)
+    yield Result("Stage a trial from an 80 MB source", ours, plain, "cp -r", at_most=1.5)
     ours, plain = in_turn(partial(trivial.stage, case), write_one_file, times=2_000)
-    yield Result("stage a trivial trial", ours * 1e6, plain * 1e6, "one folder and one file", unit="µs", at_most=2)
+    yield Result("Stage a trivial trial", ours * 1e6, plain * 1e6, "one folder and one file", unit="µs", at_most=2)
 
 
 def measure():

@@ -73,9 +73,9 @@ async def _compare(standin, ours, peer):
         rates = [await _requests_a_second(http, target) for target in (ours, peer)]
         await _all_at_once(http, standin, ours)
     return [
-        Result("delay added to a stream's first byte", *(wait - direct for wait in through), "LiteLLM", "ms", 0.2),
-        Result("streamed requests through the gateway", *rates, "LiteLLM", "a second", at_least=5),
-        Result(f"the bridge's peak memory, {STREAMS} streams at once", ours.peak_mib, 150, "limit", "MiB", at_most=1),
+        Result("Delay added to a stream's first byte", *(wait - direct for wait in through), "LiteLLM", "ms", 0.2),
+        Result("Streamed requests through the gateway", *rates, "LiteLLM", "a second", at_least=5),
+        Result(f"The bridge's peak memory, {STREAMS} streams at once", ours.peak_mib, 150, "limit", "MiB", at_most=1),
     ]
 
 
