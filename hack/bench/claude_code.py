@@ -71,7 +71,7 @@ async def _take_turns(folder, env):
 
 async def _trial(runner, root):
     workspace = Workspace(root)
-    workspace.path.mkdir(parents=True)
+    workspace.create()
     account = TrialAccount(Side("runUSD", None, Spend()), changed=lambda: None)
     start = time.perf_counter()
     result = await runner.run(Attempt(Trial(0, Case("one", {}, {}), 1), account, workspace))
@@ -81,8 +81,7 @@ async def _trial(runner, root):
 
 def _bare(root, env):
     workspace = Workspace(root)
-    for folder in (workspace.path, workspace.home):
-        folder.mkdir(parents=True)
+    workspace.create()
     argv = ["claude", "-p", "--output-format=stream-json", "--verbose", f"--model={MODEL}"]
     argv.append("--permission-mode=bypassPermissions")
     env = env | {"HOME": str(workspace.home), "IS_SANDBOX": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}

@@ -112,9 +112,10 @@ class Arena:
         page_writes = sum(page["metadata"]["generation"] for page in pages)
         return Timed(end - start, end - running, peak[0], writes, page_writes, len(json.dumps(pages)))
 
-    async def time_bare_job(self, completions=1, parallelism=1):
-        """From apply to `Complete`, for pods of evalrun's image that do nothing."""
-        pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": IMAGE, "command": ["true"]}]}
+    async def time_bare_job(self, completions=1, parallelism=1, commands=(["true"],)):
+        """From apply to `Complete`, for pods of evalrun's image with a container for each command."""
+        containers = [{"name": f"c{number}", "image": IMAGE, "command": argv} for number, argv in enumerate(commands)]
+        pod = {"restartPolicy": "Never", "containers": containers}
         shape = {"completionMode": "Indexed", "completions": completions, "parallelism": parallelism}
         start = time.perf_counter()
         job = await self.create(JOBS, spec=shape | {"template": {"spec": pod}})

@@ -109,10 +109,14 @@ def staging(root):
         target.mkdir()
         (target / "input.yaml").write_bytes(b"name: Ada\n")
 
+    def stage(stager, target):
+        target.mkdir()
+        stager.stage(case, target)
+
     heavy, trivial = Stager(spec, source), Stager(spec, None)
-    ours, plain = in_turn(partial(heavy.stage, case), copy, times=7)
+    ours, plain = in_turn(partial(stage, heavy), copy, times=7)
     yield Result("Stage a trial from an 80 MB source", ours, plain, "cp -r", at_most=1.5)
-    ours, plain = in_turn(partial(trivial.stage, case), write_one_file, times=2_000)
+    ours, plain = in_turn(partial(stage, trivial), write_one_file, times=2_000)
     yield Result("Stage a trivial trial", ours * 1e6, plain * 1e6, "one folder and one file", unit="µs", at_most=2)
 
 

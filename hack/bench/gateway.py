@@ -123,7 +123,7 @@ def _metered_run(standin, folder):
         (folder / "run.yaml").write_text(json.dumps(run))
         env = _plain(folder) | {"OPENAI_BASE_URL": standin.openai_url, "OPENAI_API_KEY": (key := standin.key())}
         argv = [Path(sys.executable).with_name("evalrun"), "run", "run.yaml", "-o", "json"]
-        with subprocess.Popen(argv, cwd=folder, env=env, stdout=subprocess.PIPE) as bridge:
+        with subprocess.Popen(argv, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as bridge:
             with door.accept()[0] as line:
                 yield Target(*line.recv(1024).decode().split(), bridge.pid)
             assert abs(json.load(bridge.stdout)["cost"]["totalUSD"] - standin.spend(key)) < 1e-6

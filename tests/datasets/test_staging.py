@@ -76,6 +76,7 @@ def stage(source, tmp_path):
         root, spec = source(project | (changes or {})), spec_of(**options)
         stager, case = Stager(spec, root), load(spec.dataset, root, 1).cases[0]
         stager.validate(case)
+        (tmp_path / "agent" / "workspace").mkdir(parents=True)
         stager.stage(case, tmp_path / "agent" / "workspace")
         stager.stage_shared(tmp_path / "agent" / "shared")
         stager.copy_other_files(case, tmp_path / "judge")

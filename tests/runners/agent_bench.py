@@ -71,6 +71,7 @@ class Bench:
         try:
             roles, plugins = resolve(spec, plan, secret, local=True), sidecar.root / "shared"
             self.workspace = Workspace(sidecar.root / "trial")
+            self.workspace.create()
             write_files(self.workspace.path, _encoded(files))
             write_files(plugins, _encoded(shared))
             runner = factory.build(

@@ -70,6 +70,7 @@ async def trial(sidecar):
         runner.validate(case)
         await runner.prepare()
         workspace = Workspace(sidecar.root / f"trial{next(numbers)}")
+        workspace.create()
         write_files(workspace.path, {"input.yaml": b"name: Ada\n"})
         return await runner.run(Attempt(Trial(0, case, 1), account or Account(), workspace))
 

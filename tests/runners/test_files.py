@@ -11,11 +11,10 @@ import pytest
 from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
 from evalrun.results.records import Binary
 from evalrun.runners import outputs
+from evalrun.runners.copying import copy_tree, move_over
 from evalrun.runners.files import (
     LimitExceeded,
-    copy_tree,
     discard,
-    move_over,
     read_file,
     remove_tree,
     run_sized,

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from evalrun.bridge.garbage import starting_up
+from evalrun.bridge.startup import starting_up
 
 # A container's first process drops a SIGTERM that has no handler yet. Blocked, it waits for one.
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])

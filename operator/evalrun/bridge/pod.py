@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, get_args
 from evalrun.api import layout
 from evalrun.api.data import Results
 from evalrun.api.frozen import FinishedRun, FrozenRun
+from evalrun.api.judges import Judge
 from evalrun.api.names import RunId
 from evalrun.api.reasons import Outcome, Reason, RunError
+from evalrun.api.spec import RunSpec
 from evalrun.bridge.kit import gather_material
 from evalrun.bridge.pages import ClusterPages, Superseded, read_lines
 from evalrun.bridge.shard import run_shard
@@ -148,6 +150,9 @@ async def _serve(frozen: FrozenRun, redactor: Redactor) -> int:
 
 def main() -> int:
     """Return the pod's exit code."""
+    # pydantic reuses the schema of a model that is built, and these are also used on their own.
+    for model in (Judge, RunSpec):
+        model.model_rebuild()
     frozen = FrozenRun.model_validate_json(layout.FROZEN_FILE.read_bytes())
     redactor, handler = _redactor(frozen), logging.StreamHandler()
     handler.setFormatter(_Redacting(redactor))

@@ -21,7 +21,7 @@ async def staged(volume: Path, stager: Stager, case: Case) -> AsyncIterator[Work
     # Landlock does not govern chmod, so one trial must not be able to guess another's path.
     workspace = Workspace(volume / os.urandom(8).hex())
     try:
-        workspace.root.mkdir()
+        workspace.create()
         if stager.heavy:
             await asyncio.to_thread(stager.stage, case, workspace.path)
         else:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalrun.bridge.garbage import starting_up
+from evalrun.bridge.startup import starting_up
 from evalrun.cli.options import LOCAL_RESULTS, Output
 
 

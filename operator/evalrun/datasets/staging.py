@@ -60,9 +60,7 @@ class Stager:
             self._case_files(case, case.folder)
 
     def stage(self, case: Case, workspace: Path) -> None:
-        """Fill an empty folder, or make it. A case's own file wins over the source's of the same name."""
-        if not workspace.is_dir():
-            workspace.mkdir(parents=True)
+        """Fill an empty folder. A case's own file wins over the source's of the same name."""
         if case.folder is None:
             write_new(f"{workspace}/{_ROW_INPUT}", input_file.render(case.input))
             copy_entries(self._beside_row, workspace)

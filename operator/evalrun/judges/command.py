@@ -14,7 +14,8 @@ from evalrun.datasets.trees import hash_entries
 from evalrun.judges.base import COMMAND_SECONDS, Evidence, invalid
 from evalrun.providers.redaction import Redactor
 from evalrun.results.records import Verdict
-from evalrun.runners.files import LimitExceeded, copy_tree, discard, move_over
+from evalrun.runners.copying import copy_tree, move_over
+from evalrun.runners.files import LimitExceeded, discard
 from evalrun.runners.sandbox import Command, Exit, Sandbox
 
 _TAIL_LENGTH = 1_500

@@ -26,7 +26,8 @@ from evalrun.runners.claude_code.session import ClaudeSession, Task
 from evalrun.runners.codex import launch as codex
 from evalrun.runners.codex.session import CodexSession
 from evalrun.runners.codex.stream import CONFIG_FOLDER
-from evalrun.runners.files import LimitExceeded, copy_tree, remove_tree, write_files
+from evalrun.runners.copying import copy_tree
+from evalrun.runners.files import LimitExceeded, remove_tree, write_files
 from evalrun.runners.json_lines import as_string, parse
 from evalrun.runners.sandbox import Command, Sandbox
 from evalrun.runners.session import OVER_BUDGET, Ending, refused_to_start
@@ -102,8 +103,8 @@ class GraderScorer:
             await asyncio.to_thread(remove_tree, place.root)
 
     def _stage(self, evidence: Evidence, place: Workspace) -> None:
-        for folder in (place.path, place.home / CONFIG_FOLDER, place.tmp):
-            folder.mkdir(parents=True)
+        place.create()
+        (place.home / CONFIG_FOLDER).mkdir()
         try:
             if evidence.workspace:
                 copy_tree(evidence.workspace, place.path, self._redactor.bytes)

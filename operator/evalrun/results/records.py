@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from evalrun.api.base import Json, Model
 from evalrun.api.charges import Charge, Usage
@@ -28,7 +28,7 @@ def to_bytes(content: Content) -> bytes:
 
 class ToolCall(Model):
     name: str
-    input: Json = {}
+    input: Json = Field(default_factory=dict)
     result: str | None = None
     is_error: bool = False
     subagent: bool = False
@@ -43,14 +43,14 @@ class AgentResult(Model):
     reasoning: str = ""
     stdout: str = ""
     stderr: str = ""
-    events: list[Json] = []
-    tool_calls: list[ToolCall] = []
-    files: dict[str, Content] = {}
+    events: list[Json] = Field(default_factory=list)
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    files: dict[str, Content] = Field(default_factory=dict)
     """What `spec.outputs` names, by path within the workspace."""
-    modified_files: dict[str, Content] = {}
+    modified_files: dict[str, Content] = Field(default_factory=dict)
     """Other files that the agent made or changed."""
-    deleted_files: list[str] = []
-    hook_outputs: Json = {}
+    deleted_files: list[str] = Field(default_factory=list)
+    hook_outputs: Json = Field(default_factory=dict)
     exit_code: int = 0
     failure: str | None = None
     """Why the agent failed, if it did. It is judged as it stands."""
@@ -88,16 +88,16 @@ class TrialRecord(Model):
     index: int
     case: str
     repeat: int
-    input: Json = {}
-    annotations: Json = {}
+    input: Json = Field(default_factory=dict)
+    annotations: Json = Field(default_factory=dict)
     attempts: int = 1
     agent_failure: str | None = None
     error: str | None = None
     """Why the agent has no result, which leaves the trial unscored."""
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, Verdict] = Field(default_factory=dict)
     duration_seconds: float | None = None
-    agent_charges: list[Charge] = []
-    judge_charges: dict[str, list[Charge]] = {}
+    agent_charges: list[Charge] = Field(default_factory=list)
+    judge_charges: dict[str, list[Charge]] = Field(default_factory=dict)
     reused: bool = False
     reused_usd: float | None = None
     result: AgentResult | None = None

@@ -12,7 +12,7 @@ from evalrun.api.spec import RunSpec
 from evalrun.providers.redaction import Redactor
 from evalrun.results.records import AgentResult
 from evalrun.runners.base import Attempt, Lease, Meter, Workspace
-from evalrun.runners.files import LimitExceeded, make_folder, remove_tree, run_sized
+from evalrun.runners.files import LimitExceeded, remove_tree, run_sized
 from evalrun.runners.hooks import HookFailed, HookOutputs, HookShell
 from evalrun.runners.outputs import Snapshot, collect, list_outputs, make_output_folders, snapshot
 from evalrun.runners.program import Invocation, Program, UnknownSkill
@@ -69,8 +69,6 @@ class AgentRunner:
     async def run(self, attempt: Attempt) -> AgentResult:
         workspace = attempt.workspace
         assert workspace is not None
-        for folder in (workspace.path, workspace.home, workspace.tmp):
-            make_folder(workspace.root, folder.name)
         make_output_folders(workspace.path, self._outputs)
         if self._spec.concurrency == 1:
             await self._sandbox.empty_tmp()
@@ -89,8 +87,7 @@ class AgentRunner:
 
     async def _before_all(self) -> None:
         own = Workspace(self._shared.with_name(f"{self._shared.name}-hooks"))
-        for folder in (own.home, own.tmp):
-            folder.mkdir(parents=True, exist_ok=True)
+        own.create()
         base = Command((), self._shared, (self._shared, own.root), env=self._hook_env | _own_folders(own))
         self._background.callback(remove_tree, own.root)
         try:

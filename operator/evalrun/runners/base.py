@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -11,24 +12,28 @@ from evalrun.api.charges import Account
 from evalrun.results.records import AgentResult
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Workspace:
     """A trial's own folders, in the agent's volume."""
 
     root: Path
 
-    @property
+    @cached_property
     def path(self) -> Path:
         """Where the agent starts."""
         return self.root / "workspace"
 
-    @property
+    @cached_property
     def home(self) -> Path:
         return self.root / "home"
 
-    @property
+    @cached_property
     def tmp(self) -> Path:
         return self.root / "tmp"
+
+    def create(self) -> None:
+        for folder in (self.root, self.path, self.home, self.tmp):
+            folder.mkdir(exist_ok=True)
 
 
 @dataclass(frozen=True, slots=True)

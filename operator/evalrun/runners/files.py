@@ -1,4 +1,4 @@
-"""Reading, copying and removing trees that an agent controls.
+"""Reading, writing and removing trees that an agent controls.
 
 The names above a `root` are trusted. From `root` down, no symlink is followed and only regular files are opened.
 Every step is relative to an open folder, so swapping a name while we work gains nothing.
@@ -18,8 +18,6 @@ from typing import BinaryIO, NamedTuple, TypeVar
 from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
 
 MAX_DEPTH = 100
-MAX_COPY_BYTES = 4096 * MIB
-MAX_COPY_ENTRIES = 500_000
 
 _SMALL_ENTRIES = 64
 _SMALL_BYTES = MIB
@@ -94,13 +92,13 @@ def _is_small(root: Path) -> bool:
 def read_file(root: Path, relative: str, limit: int = MAX_OUTPUT_BYTES) -> bytes | None:
     """A regular file's bytes, or None if there is no such file. Raise `LimitExceeded` if it has more than `limit`."""
     *parents, name = _parts(relative)
-    with _descend(root, parents) as folder:
+    with descend(root, parents) as folder:
         return None if folder is None else _read(folder, name, limit)
 
 
 def remove_file(root: Path, relative: str) -> None:
     *parents, name = _parts(relative)
-    with _descend(root, parents) as folder, suppress(OSError):
+    with descend(root, parents) as folder, suppress(OSError):
         if folder is not None:
             os.unlink(name, dir_fd=folder)
 
@@ -108,7 +106,7 @@ def remove_file(root: Path, relative: str) -> None:
 def make_folder(root: Path, relative: str) -> None:
     """Create a folder and its parents, unless something else has one of their names."""
     *parents, name = _parts(relative)
-    with _descend(root, parents, create=True) as folder, suppress(FileExistsError):
+    with descend(root, parents, create=True) as folder, suppress(FileExistsError):
         if folder is not None:
             os.mkdir(name, dir_fd=folder)
 
@@ -118,83 +116,11 @@ def write_files(root: Path, files: Mapping[str, bytes]) -> None:
     root.mkdir(parents=True, exist_ok=True)
     for relative, data in files.items():
         *parents, name = _parts(relative)
-        with _descend(root, parents, create=True, replace=True) as folder:
+        with descend(root, parents, create=True, replace=True) as folder:
             if folder is None:
                 raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(root))
-            with _create(folder, name, 0o666) as file:
+            with create_file(folder, name, 0o666) as file:
                 file.write(data)
-
-
-def copy_tree(src: Path, dst: Path, redact: Callable[[bytes], bytes] | None = None) -> None:
-    """Copy folders, regular files and the symlinks that stay inside the tree. `dst` is new, or holds no symlink."""
-    dst.mkdir(parents=True, exist_ok=True)
-    left = MAX_COPY_BYTES
-    for count, entry in enumerate(walk(src)):
-        left -= entry.status.st_size if entry.is_file else 0
-        if left < 0 or count >= MAX_COPY_ENTRIES:
-            raise LimitExceeded(
-                f"the workspace is past the limit of {MAX_COPY_BYTES // MIB:,} MiB or {MAX_COPY_ENTRIES:,} files"
-            )
-        parents = entry.path.split("/")[:-1]
-        with _descend(dst, parents, create=True) as folder:
-            if folder is not None:
-                _copy_entry(entry, folder, redact)
-
-
-def _copy_entry(entry: Entry, folder: int, redact: Callable[[bytes], bytes] | None) -> None:
-    if stat.S_ISDIR(entry.status.st_mode):
-        with suppress(FileExistsError):
-            os.mkdir(entry.name, dir_fd=folder)
-    elif stat.S_ISLNK(entry.status.st_mode):
-        target = os.readlink(entry.name, dir_fd=entry.folder)
-        if _stays_inside(target, entry.path.count("/")):
-            os.symlink(target, entry.name, dir_fd=folder)
-    elif entry.is_file and (source := _open_file(entry.folder, entry.name)):
-        with source, _create(folder, entry.name, entry.status.st_mode & 0o777 | 0o600) as copy:
-            # Each piece ends with a line, so that no secret is split between two.
-            while piece := source.read(MIB) + source.readline(16 * MIB):
-                copy.write(redact(piece) if redact else piece)
-            copy.flush()
-            os.utime(copy.fileno(), ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
-
-
-def _stays_inside(target: str, depth: int) -> bool:
-    """A `..` after a name is refused, since that name may be a link itself."""
-    parts = target.split("/")
-    ups = parts.count("..")
-    return not target.startswith("/") and ups <= depth and ".." not in parts[ups:]
-
-
-def move_over(source: Path, target: Path) -> None:
-    """Merge a trusted folder into a copy of an agent's, in place of whatever is in its way.
-
-    Links to what came from `source` are removed, or an agent could hand in a link to the reference answer as its own.
-    """
-    places = [target / entry.path for entry in walk(source)]
-    if not places:
-        return
-    _merge(source, target)
-    theirs = {place.lstat().st_ino for place in (target, *places)}
-    for link in [entry.path for entry in walk(target) if _leads_to(entry) in theirs]:
-        remove_file(target, link)
-
-
-def _merge(source: Path, target: Path) -> None:
-    for entry in list(source.iterdir()):
-        place = target / entry.name
-        if entry.is_dir() and not place.is_symlink() and place.is_dir():
-            _merge(entry, place)
-        else:
-            remove_tree(place)
-            entry.rename(place)
-
-
-def _leads_to(entry: Entry) -> int | None:
-    """The inode at the end of a symlink, which `copy_tree` has kept inside the tree."""
-    if stat.S_ISLNK(entry.status.st_mode):
-        with suppress(OSError):
-            return os.stat(entry.name, dir_fd=entry.folder).st_ino
-    return None
 
 
 def remove_tree(path: Path) -> None:
@@ -297,7 +223,7 @@ def _status(folder: int, child: os.DirEntry[str]) -> os.stat_result:
 
 
 @contextmanager
-def _descend(root: Path, names: Sequence[str], *, create: bool = False, replace: bool = False) -> Iterator[int | None]:
+def descend(root: Path, names: Sequence[str], *, create: bool = False, replace: bool = False) -> Iterator[int | None]:
     folder = _open(None, str(root), _FOLDER)
     try:
         for name in names:
@@ -318,7 +244,7 @@ def _descend(root: Path, names: Sequence[str], *, create: bool = False, replace:
             os.close(folder)
 
 
-def _open_file(folder: int, name: str) -> BinaryIO | None:
+def open_file(folder: int, name: str) -> BinaryIO | None:
     descriptor = _open(folder, name, _FILE)
     if descriptor is None:
         return None
@@ -329,7 +255,7 @@ def _open_file(folder: int, name: str) -> BinaryIO | None:
 
 
 def _read(folder: int, name: str, limit: int) -> bytes | None:
-    file = _open_file(folder, name)
+    file = open_file(folder, name)
     if file is None:
         return None
     with file:
@@ -339,7 +265,7 @@ def _read(folder: int, name: str, limit: int) -> bytes | None:
         return file.read(size)
 
 
-def _create(folder: int, name: str, mode: int) -> BinaryIO:
+def create_file(folder: int, name: str, mode: int) -> BinaryIO:
     try:
         descriptor = os.open(name, _NEW_FILE, mode, dir_fd=folder)
     except FileExistsError:

@@ -37,13 +37,14 @@ class Upstream:
         self._google: Any = None
         self._refreshing = asyncio.Lock()
         self._urls: dict[tuple[str, str, bool, bool], URL] = {}
-        tls = ssl.create_default_context() if self._base.scheme == "https" else True
+        proxy = _proxy_for(self._base)
+        tls = ssl.create_default_context() if proxy or self._base.scheme == "https" else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=sdks.KEEPALIVE_SECONDS, ssl=tls),
             timeout=aiohttp.ClientTimeout(connect=sdks.CONNECT_SECONDS, sock_read=sdks.REPLY_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"content-type": "application/json", "accept-encoding": "identity", **route.headers},
-            proxy=_proxy_for(self._base),
+            proxy=proxy,
         )
 
     async def send(self, call: Call, headers: Mapping[str, str], *, beta: bool) -> aiohttp.ClientResponse:

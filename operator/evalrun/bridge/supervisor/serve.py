@@ -290,7 +290,7 @@ def _connect(path: str, terminated: list[float]) -> socket.socket | None:
             except (ConnectionError, FileNotFoundError):
                 return None
             return bridge
-        time.sleep(0.002 if now - started < 10 else 0.05)
+        time.sleep(min(0.002 + (now - started) / 100, 0.05))
     return None
 
 
