@@ -67,8 +67,8 @@ class Bench:
                 **fields,
             }
         )
-        env = {name: self.standin.key() for name in ("OPENAI_API_KEY", "OTHER_KEY")}
-        env["OPENAI_BASE_URL"] = self.standin.openai_url
+        env = {name: self.standin.key() for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OTHER_KEY")}
+        env |= {"OPENAI_BASE_URL": self.standin.openai_url, "ANTHROPIC_BASE_URL": self.standin.url}
         if any(judge.needs_verifier for judge in spec.judges):
             volume = self.folder / f"verifier{len(list(self.folder.iterdir()))}"
             volume.mkdir()

@@ -68,6 +68,12 @@ async def test_options_go_by_each_apis_names(caller, standin, way, model, sent):
     assert (sent | {"temperature": 0, "top_p": 0.5}).items() <= standin.calls()[0].body.items()
 
 
+async def test_anthropic_gets_an_effort_beside_the_verdicts_schema(caller, standin):
+    await caller("anthropic", judge={"options": {"reasoningEffort": "low"}}).ask(schema=SCHEMA)
+    sent = standin.calls()[0].body["output_config"]
+    assert sent == {"effort": "low", "format": {"type": "json_schema", "schema": SCHEMA}}
+
+
 async def test_openrouter_gets_routing_and_names_who_served(caller, standin):
     standin.configure(byok=True)
     extras = {"routing": {"only": ["openai"]}, "fallbacks": ["z-ai/glm-5"], "maxTokens": 77}

@@ -113,7 +113,7 @@ GATEWAY = literals(ANTHROPIC_BASE_URL="http://gateway")
         (run_spec(PLAN_SKILL, planRef={"name": "p"}, endpoints=ENDPOINT), "the plan's baseURL is the address"),
         (run_spec(runner={"type": "chat", "options": {"seed": 0}}), "runner.options.seed: Anthropic has no"),
         (run_spec(runner={"type": "chat", "options": {"temperature": 1.5}}), "Anthropic takes 0 to 1"),
-        (run_spec(judge={"model": "opus", "options": {"reasoningEffort": "low"}}), "reasoningEffort: Anthropic has"),
+        (run_spec(judge={"model": "opus", "options": {"reasoningEffort": "none"}}), "Anthropic takes low, medium"),
         (run_spec(judge={"model": "runner:/opus", "options": {"maxTokens": 9}}), "takes no options"),
         (run_spec(runner={"type": "chat", "providerOptions": {"maxTokens": 9}}), "runner.providerOptions is only"),
         (run_spec(judge={"model": "gpt-5", "providerOptions": {"maxTokens": 9}}), "providerOptions is only for"),

@@ -142,7 +142,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 256
-                        description: How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic.
+                        description: How hard a reasoning model thinks, such as `low` or `high`.
                       seed:
                         type: integer
                         description: The sampling seed. Not for Anthropic.
@@ -549,7 +549,7 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 256
-                          description: How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic.
+                          description: How hard a reasoning model thinks, such as `low` or `high`.
                         seed:
                           type: integer
                           description: The sampling seed. Not for Anthropic.

@@ -50,7 +50,7 @@ class RequestOptions(Model):
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     """The most tokens in a reply."""
     reasoning_effort: Word | None = None
-    """How hard a reasoning model thinks, such as `low` or `high`. Not for Anthropic."""
+    """How hard a reasoning model thinks, such as `low` or `high`."""
     seed: int | None = None
     """The sampling seed. Not for Anthropic."""
     stop: Annotated[list[Word], Field(max_length=4)] = []

@@ -7,11 +7,13 @@ from evalrun.api.base import Json
 from evalrun.api.charges import Account
 from evalrun.api.reasons import Fault
 from evalrun.judges.base import Evidence, all_finished
+from evalrun.judges.images import images_of
 from evalrun.judges.prompt import SYSTEM, Prompt
 from evalrun.judges.scale import Scale, no_verdict, verdict_schema
 from evalrun.providers.client import Clients, Request
 from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import Route
+from evalrun.providers.wire import Image
 from evalrun.results.records import Verdict
 
 _CHOICES = ("A", "B", "tie")
@@ -33,14 +35,13 @@ class ModelScorer:
         pass
 
     async def score(self, evidence: Evidence, account: Account) -> Verdict:
-        data, raw = await self._ask(
-            self.prompt.render(evidence.trial.case, evidence.result), self.scale.schema, account
-        )
+        message = self.prompt.render(evidence.trial.case, evidence.result)
+        data, raw = await self._ask(message, images_of({"the result": evidence.result}), self.scale.schema, account)
         return self.scale.read(data, raw)
 
-    async def _ask(self, message: str, schema: Json, account: Account) -> tuple[Json, str]:
+    async def _ask(self, message: str, images: list[Image], schema: Json, account: Account) -> tuple[Json, str]:
         """Return the answer, and its text for an error to quote."""
-        request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema)
+        request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema, images=images)
         reply = await self.clients.complete(self.route, request, account)
         # Redaction comes before an error cuts the text, which could otherwise leave half a secret.
         raw = self.redactor.text(reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False))
@@ -58,9 +59,12 @@ class PairwiseScorer(ModelScorer):
         case, ours, theirs = evidence.trial.case, evidence.result, evidence.baseline
         if theirs is None:
             raise Fault("the baseline has no result for this case", final=True)
-        messages = self.prompt.compare(case, ours, theirs), self.prompt.compare(case, theirs, ours)
+        questions = [
+            (self.prompt.compare(case, a, b), images_of({"Output A": a, "Output B": b}))
+            for a, b in ((ours, theirs), (theirs, ours))
+        ]
         (first, why_first), (second, why_second) = await all_finished(
-            self._preference(message, account) for message in messages
+            self._preference(message, images, account) for message, images in questions
         )
         outcome, value = {("A", "B"): ("win", 1.0), ("B", "A"): ("loss", 0.0)}.get((first, second), ("tie", 0.5))
         rationale = (
@@ -69,8 +73,8 @@ class PairwiseScorer(ModelScorer):
         )
         return Verdict(value=value, rationale=rationale)
 
-    async def _preference(self, message: str, account: Account) -> tuple[str, str]:
-        data, raw = await self._ask(message, _PREFERENCE, account)
+    async def _preference(self, message: str, images: list[Image], account: Account) -> tuple[str, str]:
+        data, raw = await self._ask(message, images, _PREFERENCE, account)
         if data.get("preferred") not in _CHOICES:
             raise no_verdict("`preferred` is not A, B or tie", raw)
         return data["preferred"], str(data.get("rationale") or "")

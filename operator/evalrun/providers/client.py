@@ -5,6 +5,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from evalrun.api.charges import Account, Charge
 from evalrun.api.reasons import Reason, RunError
@@ -88,6 +89,8 @@ class Clients:
             if isinstance(outcome, Reply):
                 self._proven[route] = rung
                 return outcome
+            if request.images and outcome.refuses_image:
+                return replace(outcome, kind=Kind.BAD_INPUT)
             if self._proven.get(route) is rung:
                 return outcome.once_answered()
             if not (request.verdict_schema and (lower := rung_below(rung, outcome))):

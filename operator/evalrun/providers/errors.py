@@ -43,7 +43,7 @@ _ABOUT_INPUT = re.compile(
 _ABOUT_REQUEST = re.compile(
     r"model_not_found|(unknown|invalid|no such|not a valid) model|model\b.{0,120}(not found|not exist|is invalid)"
     r"|unsupported|not supported|unrecognized|unknown (parameter|field)|not permitted|deprecated"
-    r"|temperature|top_p|max_(completion_)?tokens|reasoning_effort|\bseed\b|stop_sequences"
+    r"|temperature|top_p|max_(completion_)?tokens|effort|\bseed\b|stop_sequences"
 )
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -78,6 +78,11 @@ class Failure:
     @property
     def retryable(self) -> bool:
         return self.kind in (Kind.RETRY, Kind.RATE_LIMIT)
+
+    @property
+    def refuses_image(self) -> bool:
+        """An agent's broken image is "unsupported" too, and must not pass for a fault of the whole run."""
+        return self.kind is Kind.BAD_REQUEST and "image" in self.message.lower()
 
     def once_answered(self) -> "Failure":
         """The same failure from a model that has answered before: it is about this one request, or will pass."""

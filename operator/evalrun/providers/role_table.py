@@ -27,6 +27,7 @@ _SCHEMES: dict[tuple[str, str], tuple[Scheme, ...]] = {
     ("cli", "metered"): _PROVIDERS,
 }
 """What `models.skill` may have besides a bare id, by runner and transport."""
+_ANTHROPIC_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _ROUTING_SETTINGS = ("apiKeyHelper", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
 
 
@@ -161,9 +162,10 @@ def _slug_problems(field: str, model: ModelId) -> Iterator[str]:
 def _option_problems(field: str, options: RequestOptions, model: ModelId) -> Iterator[str]:
     if model.family != "anthropic":
         return
-    for name, value in (("reasoningEffort", options.reasoning_effort), ("seed", options.seed)):
-        if value is not None:
-            yield f"{field}.{name}: Anthropic has no such option; remove it"
+    if options.seed is not None:
+        yield f"{field}.seed: Anthropic has no such option; remove it"
+    if options.reasoning_effort not in (None, *_ANTHROPIC_EFFORTS):
+        yield f"{field}.reasoningEffort: Anthropic takes {', '.join(_ANTHROPIC_EFFORTS)}; use one of those"
     if (options.temperature or 0) > 1:
         yield f"{field}.temperature: Anthropic takes 0 to 1; lower it"
 

@@ -1,6 +1,7 @@
 """One question and its answer, as bodies of Anthropic Messages and OpenAI Chat Completions."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -26,6 +27,13 @@ _TOOL_DESCRIPTION = "Submit your verdict. Answer only by calling this tool, once
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    caption: str
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     system: str | None
     user: str
@@ -33,6 +41,7 @@ class Request:
     """A strict JSON schema: every field required, no others, no numeric bounds. The object is `Reply.data`."""
     verdict_name: str = "submit_verdict"
     """What the schema, or the tool that stands in for it, is called."""
+    images: Sequence[Image] = ()
 
 
 @dataclass(slots=True)
@@ -88,6 +97,20 @@ def read_reply(route: Route, request: Request, rung: Rung, body: Any) -> Reply |
     return reply
 
 
+def _user_message(request: Request, as_part: Callable[[Image], Json]) -> Json:
+    """Models do best with images before the question."""
+    parts = [part for image in request.images for part in ({"type": "text", "text": image.caption}, as_part(image))]
+    return {"role": "user", "content": [*parts, {"type": "text", "text": request.user}] if parts else request.user}
+
+
+def _image_block(image: Image) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
+
+
+def _image_url(image: Image) -> Json:
+    return {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{image.base64}"}}
+
+
 def _messages_body(route: Route, request: Request, rung: Rung) -> Json:
     options, name = route.options, request.verdict_name
     newer = "claude-" in route.model and not _BEFORE_JSON_SCHEMA.search(route.model)
@@ -95,18 +118,19 @@ def _messages_body(route: Route, request: Request, rung: Rung) -> Json:
         "model": route.model,
         "max_tokens": options.max_tokens or (_MAX_TOKENS_OF_NEWER_CLAUDE if newer else _MAX_TOKENS),
         "system": request.system or None,
-        "messages": [{"role": "user", "content": request.user}],
+        "messages": [_user_message(request, _image_block)],
         "temperature": options.temperature,
         "top_p": options.top_p,
         "stop_sequences": options.stop or None,
     }
+    output: Json = {"effort": options.reasoning_effort} if options.reasoning_effort else {}
     if request.verdict_schema and rung is Rung.SCHEMA:
-        body["output_config"] = {"format": {"type": "json_schema", "schema": request.verdict_schema}}
+        output["format"] = {"type": "json_schema", "schema": request.verdict_schema}
     elif request.verdict_schema:
         body["tools"] = [{"name": name, "description": _TOOL_DESCRIPTION, "input_schema": request.verdict_schema}]
         choices = {Rung.NAMED_TOOL: {"type": "tool", "name": name}, Rung.ANY_TOOL: {"type": "any"}}
         body["tool_choice"] = choices.get(rung, {"type": "auto"})
-    return body
+    return body | {"output_config": output or None}
 
 
 def _chat_body(route: Route, request: Request, rung: Rung) -> Json:
@@ -116,7 +140,7 @@ def _chat_body(route: Route, request: Request, rung: Rung) -> Json:
     renamed = route.provider == "openai" and (route.base_url == OPENAI_URL or _OPENAI_REASONING.match(route.model))
     body: Json = {
         "model": route.model,
-        "messages": [*system, {"role": "user", "content": request.user}],
+        "messages": [*system, _user_message(request, _image_url)],
         "max_completion_tokens" if renamed else "max_tokens": (extras and extras.max_tokens) or options.max_tokens,
         "temperature": options.temperature,
         "top_p": options.top_p,
