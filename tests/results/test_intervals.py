@@ -38,6 +38,15 @@ def test_one_case_has_no_interval_for_a_mean():
     assert mean_interval(moments([[1, 2, 3]])) is None
 
 
+@pytest.mark.parametrize("count", [2, 3, 30, 50_000])
+@pytest.mark.parametrize("score", [5, 4.1])
+def test_equal_scores_are_not_certainty(count, score):
+    equal = moments([[score]] * count)
+    unseen = stats.binomtest(0, count).proportion_ci().high
+    assert mean_interval(equal, (1, 5)) == pytest.approx((score - unseen * (score - 1), score + unseen * (5 - score)))
+    assert mean_interval(equal) is None
+
+
 def scores(chance, repeats):
     level = chance.gauss(0.7, 1)
     return [chance.gauss(level, 0.5) for _ in range(repeats)]

@@ -11,7 +11,6 @@ from evalrun.api.frozen import FrozenRun
 from evalrun.api.status import JudgeStatus, RunStatus
 from evalrun.results.intervals import Interval, Moments, mean_interval
 
-_TAIL = 0.025
 _TOLERANCE = 1e-9
 
 
@@ -100,18 +99,9 @@ class Comparison:
 
 def paired_interval(differences: Sequence[float], span: float | None) -> Interval | None:
     """Student's interval over the cases' differences. `span` is the width of the scale, if it has ends."""
-    count = len(differences)
-    if count < 2:
-        return None
-    total, squares = fsum(differences), fsum(value * value for value in differences)
-    if max(differences) - min(differences) > _TOLERANCE:
-        interval = mean_interval(Moments(cases=count, n=count, nn=count, s=total, ns=total, ss=squares))
-        return (max(interval[0], -span), min(interval[1], span)) if interval and span else interval
-    if span is None:
-        return None
-    # Equal differences show no spread, yet this share of cases could differ unseen, by as much as the scale allows.
-    unseen, mean = 1 - _TAIL ** (1 / count), total / count
-    return mean - unseen * (span + mean), mean + unseen * (span - mean)
+    count, total, squares = len(differences), fsum(differences), fsum(value * value for value in differences)
+    moments = Moments(cases=count, n=count, nn=count, s=total, ns=total, ss=squares)
+    return mean_interval(moments, (-span, span) if span else None)
 
 
 def _span(entrants: Sequence[Entrant], name: str) -> float | None:
@@ -138,7 +128,7 @@ def _difference(first: Entrant, other: Entrant, judge: str, unlike: set[str]) ->
     theirs, passes = other.means[judge], _passing((other, first), judge)
     pairs = [(case, mean, theirs[case]) for case, mean in first.means[judge].items() if case in theirs]
     pairs = [pair for pair in pairs if pair[0] not in unlike]
-    differences = [after - before for _, before, after in pairs]
+    differences = [round(after - before, 12) for _, before, after in pairs]
     changes = [
         Change(case, before, after, passes(before) != passes(after))
         for case, before, after in pairs

@@ -1,6 +1,7 @@
 """95% intervals for a mean over trials. The repeats of a case are alike, so the case is the unit of sampling."""
 
-from math import pi, sqrt, tan
+from collections.abc import Sequence
+from math import inf, pi, sqrt, tan
 from statistics import NormalDist
 from typing import Self
 
@@ -10,6 +11,8 @@ Interval = tuple[float, float]
 
 _LEVEL = 0.975
 _Z = NormalDist().inv_cdf(_LEVEL)
+_ROUNDING = 1e-11
+"""The share of a sum over 50,000 cases that may be rounding error."""
 
 
 class Moments(Model):
@@ -38,7 +41,9 @@ class Moments(Model):
     def variance_of_mean(self) -> float:
         """The cluster-robust estimate. With one score a case, it is the usual squared standard error."""
         residuals = self.ss - 2 * self.mean * self.ns + self.mean**2 * self.nn
-        return max(residuals, 0) / self.n**2 * self.cases / (self.cases - 1)
+        if residuals <= self.ss * _ROUNDING:
+            return 0
+        return residuals / self.n**2 * self.cases / (self.cases - 1)
 
 
 def t_quantile(degrees: int) -> float:
@@ -57,12 +62,17 @@ def t_quantile(degrees: int) -> float:
     return sum(term / degrees**power for power, term in enumerate(terms))
 
 
-def mean_interval(moments: Moments) -> Interval | None:
-    """Student's interval. One case says nothing about the spread, so it has none."""
+def mean_interval(moments: Moments, scale: Sequence[float] | None = None) -> Interval | None:
+    """Student's interval, within the two ends of the scale. One case says nothing about the spread, so it has none."""
     if moments.cases < 2:
         return None
-    margin = t_quantile(moments.cases - 1) * sqrt(moments.variance_of_mean)
-    return moments.mean - margin, moments.mean + margin
+    mean, (low, high) = moments.mean, scale or (-inf, inf)
+    if moments.variance_of_mean:
+        margin = t_quantile(moments.cases - 1) * sqrt(moments.variance_of_mean)
+        return max(mean - margin, low), min(mean + margin, high)
+    # Equal cases show no spread, yet this share of cases could differ unseen, by as much as the scale allows.
+    unseen = 1 - (1 - _LEVEL) ** (1 / moments.cases)
+    return (mean - unseen * (mean - low), mean + unseen * (high - mean)) if scale else None
 
 
 def rate_interval(moments: Moments) -> Interval | None:

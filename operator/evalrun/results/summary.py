@@ -61,10 +61,9 @@ def _scores(judge: Judge, tally: Tally) -> JudgeStatus:
     elif counted.booleans == counted.scored:
         scores.pass_rate, interval = figure, rate_interval(moments)
     else:
-        scores.mean, interval = figure, mean_interval(moments)
+        scores.mean, interval = figure, mean_interval(moments, judge.score_range)
     if interval:
-        low, high = judge.score_range or interval
-        scores.interval = [round(max(interval[0], low), 4), round(min(interval[1], high), 4)]
+        scores.interval = [round(end, 4) for end in interval]
     return scores
 
 
