@@ -212,3 +212,28 @@ def test_a_prompt_file_is_text_from_inside_the_source(source, tmp_path):
     assert read_text(root, "a.md", "promptFile") == "one\ntwo"
     with pytest.raises(RunError, match=r"promptFile b\.md: this path leaves the source"):
         read_text(root, "b.md", "promptFile")
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+
+
+@pytest.mark.parametrize("name", ["skills/logo.png", "data/a/repo/table.bin", "data/a/input.yaml"])
+def test_a_git_lfs_pointer_never_passes_for_its_file(source, name):
+    root, spec = source(PROJECT | {name: POINTER}), spec_of(include=["skills/logo.png"] * name.startswith("skills"))
+    with pytest.raises(RunError, match=f"{Path(name).name}.* is a Git LFS pointer"):
+        assert load(spec.dataset, root, 1).digest != Stager(spec, root).digest
+
+
+def test_a_pointer_that_the_run_does_not_use_is_no_fault(source):
+    root, spec = source(PROJECT | {"logo.png": POINTER}), spec_of(include=["CLAUDE.md"])
+    assert Stager(spec, root).digest.startswith("sha256:")
+
+
+def test_a_submodule_that_was_not_fetched_is_not_staged_as_an_empty_folder(source):
+    root = source(PROJECT | {".gitmodules": '[submodule "kit"]\r\n\tpath = scripts/kit\r\n\turl = ../kit\r\n'})
+    (root / "scripts/kit").mkdir()
+    with pytest.raises(RunError, match="scripts/kit is a git submodule"):
+        Stager(spec_of(include=["scripts"]), root)
+    without = Stager(spec_of(include=["CLAUDE.md"]), root).digest
+    (root / "scripts/kit/tool.sh").write_text("true")
+    assert Stager(spec_of(include=["CLAUDE.md", "scripts"]), root).digest != without

@@ -1,9 +1,11 @@
 """Reading the source: a path stays inside it, text is UTF-8, and a fault names its file and line."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG, S_IXUSR
 from typing import TextIO
@@ -14,6 +16,7 @@ from evalrun.api.reasons import Reason, RunError
 MAX_FILE_BYTES = 256 * MIB
 MAX_TREE_ENTRIES = 200_000
 
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\r?\noid ")
 _CLUTTER = frozenset({".git", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db", "lost+found"})
 
 
@@ -58,10 +61,16 @@ def open_text(path: Path) -> Iterator[TextIO]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BadContent(f"the file is past the limit of {MAX_FILE_BYTES // MIB} MiB; split it")
     try:
-        with path.open(encoding="utf-8-sig") as text:
+        with path.open("rb") as file, TextIOWrapper(file, encoding="utf-8-sig") as text:
+            refuse_lfs_pointer(file, "this")
             yield text
     except UnicodeDecodeError as error:
         raise BadContent('this is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
+
+
+def refuse_lfs_pointer(file: BufferedReader, name: str) -> None:
+    if _LFS_POINTER.match(file.peek()):
+        raise BadContent(f"{name} is a Git LFS pointer, not the file; use a source.volume after `git lfs pull`")
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -11,7 +11,7 @@ from evalrun.api.limits import MIB
 from evalrun.api.reasons import Reason
 from evalrun.api.spec import RunSpec
 from evalrun.datasets import folders, input_file
-from evalrun.datasets.files import BadContent, Entry, blaming, is_within, require, walk
+from evalrun.datasets.files import BadContent, Entry, blaming, find, is_within, require, walk
 from evalrun.datasets.trees import copy_entries, hash_entries, with_parents, write_new
 from evalrun.datasets.withheld import Withheld
 
@@ -19,6 +19,7 @@ _USUAL = ("scripts", "skills", ".claude", "CLAUDE.md", ".context")
 _USUAL_FOR_CODEX = (*_USUAL, ".agents", "AGENTS.md")
 _ROW_INPUT = "input.yaml"
 _REFERENCE = re.compile(r"(reference|expected|gold|golden|solution)s?\b|(reference|expected|gold)_", re.IGNORECASE)
+_SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
 _PLAIN_FLAGS = frozenset({"-B", "-I", "-P", "-S", "-u", "-x", "-eu"})
 _LIGHT_FILES, _LIGHT_BYTES = 16, MIB
@@ -107,6 +108,7 @@ class Stager:
             self._withheld.learn(entries)
         included: list[Entry] = []
         plugins: list[Entry] = []
+        submodules = _empty_submodules(root)
         for (field, name), entries in trees.items():
             real = os.path.realpath(root / name)
             kept = [entry for entry in entries if not self._withheld.hides(entry.real, asked_for=real)]
@@ -114,8 +116,13 @@ class Stager:
             with blaming(f"{field} {name}", Reason.INVALID_SPEC):
                 if not kept and (is_plugin or not by_default):
                     raise BadContent("this is part of an eval's cases or judges, which the agent never gets; remove it")
+                if absent := next((entry.name for entry in kept if entry.real in submodules), None):
+                    raise BadContent(
+                        f"{absent} is a git submodule that was not fetched; "
+                        "leave it out, or use a source.volume after `git submodule update --init`"
+                    )
                 if is_plugin and len(kept) < 2:
-                    raise BadContent("this folder is empty (a git submodule is not fetched); name the plugin's folder")
+                    raise BadContent("this folder is empty; name the plugin's folder")
             (plugins if is_plugin else included).extend(kept)
         self._included = with_parents(included)
         self._shared = with_parents([*plugins, *(included if spec.hooks.before_all else ())])
@@ -155,6 +162,13 @@ class Stager:
 def default_include(runner: str, root: Path) -> list[str]:
     """What an unset `source.include` stands for in this source."""
     return [name for name in (_USUAL_FOR_CODEX if runner == "codex" else _USUAL) if (root / name).exists()]
+
+
+def _empty_submodules(root: Path) -> set[str]:
+    listing = find(root, ".gitmodules")
+    names = _SUBMODULE_PATH.findall(listing.read_text(errors="replace")) if listing else []
+    found = filter(None, (find(root, name) for name in names))
+    return {str(folder) for folder in found if folder.is_dir() and not any(folder.iterdir())}
 
 
 def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:

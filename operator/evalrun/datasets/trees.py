@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalrun.api.limits import MIB
 from evalrun.api.reasons import Reason, RunError
-from evalrun.datasets.files import Entry
+from evalrun.datasets.files import Entry, refuse_lfs_pointer
 
 _CHUNK = MIB // 4
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -19,6 +19,7 @@ def hash_entries(entries: Iterable[Entry]) -> str:
     for entry in entries:
         if entry.size is not None:
             with Path(entry.real).open("rb") as file:
+                refuse_lfs_pointer(file, entry.name)
                 content = hashlib.file_digest(file, "sha256").digest()
             digest.update(os.fsencode(entry.name) + (b"\0x" if entry.executable else b"\0-") + content)
     return f"sha256:{digest.hexdigest()}"

@@ -8,7 +8,8 @@ from evalrun.api.base import Json
 from evalrun.api.case import Case
 from evalrun.api.charges import Account
 from evalrun.api.judges import Judge
-from evalrun.api.reasons import Fault
+from evalrun.api.reasons import Fault, Reason
+from evalrun.datasets.files import blaming
 from evalrun.datasets.staging import Stager
 from evalrun.datasets.trees import hash_entries
 from evalrun.judges.base import COMMAND_SECONDS, Evidence, invalid
@@ -39,7 +40,8 @@ class CommandScorer:
         self._script = stager.script_of(self._argv)
 
     def identity(self) -> Json:
-        return {"script": hash_entries([self._script])} if self._script else {}
+        with blaming(f"judge {self._judge.name}", Reason.INVALID_SPEC):
+            return {"script": hash_entries([self._script])} if self._script else {}
 
     async def prepare(self) -> None:
         program = self._argv[0]
