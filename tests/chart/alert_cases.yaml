@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - {series: evalrun_live_keys, values: 3x60}
+      - {series: evalrun_denied_namespaces, values: 0x60}
       - {series: evalrun_revocations_pending, values: 0x20 1x5 0x35}
       - {series: 'evalrun_reconcile_errors_total{kind="EvalRun"}', values: 0x20 1x40}
       - {series: 'evalrun_reconcile_seconds_sum{kind="EvalRun"}', values: 0+1x60}
@@ -17,6 +18,7 @@ tests:
     interval: 1m
     input_series:
       - {series: evalrun_revocations_pending, values: 1x30}
+      - {series: evalrun_denied_namespaces, values: 1x30}
       - {series: 'evalrun_reconcile_errors_total{kind="EvalRun"}', values: 0+1x30}
       - {series: 'evalrun_reconcile_seconds_sum{kind="EvalRun"}', values: 0+60x30}
       - {series: 'evalrun_reconcile_seconds_count{kind="EvalRun"}', values: 0+6x30}
@@ -26,6 +28,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="EvalrunOperatorDown"}', value: 1}
           - {labels: '{alertname="EvalrunKeyNotRevoked"}', value: 1}
+          - {labels: '{alertname="EvalrunNamespaceDenied"}', value: 1}
           - {labels: '{alertname="EvalrunReconcileErrors"}', value: 1}
           - {labels: '{alertname="EvalrunReconcileSlow"}', value: 1}
 

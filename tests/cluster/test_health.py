@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from evalrun.controller import main, wiring
+from evalrun.controller import main, scope, wiring
 from evalrun.controller.cache import Store
+from evalrun.controller.scope import Scope, ScopeChanged
 from evalrun.controller.settings import Settings
 from evalrun.kube.client import Kube
 from evalrun.kube.config import connect
@@ -21,6 +22,14 @@ from tests.cluster.specs import cli_run
 def settings_for(namespace):
     with socket.create_server(("", 0)) as free:
         return Settings(image=IMAGE, watch_namespaces=[namespace.name], port=free.getsockname()[1])
+
+
+def with_no_rights(namespace):
+    wait_until(lambda: namespace.get("serviceaccounts", "default"))
+    token = namespace.kubectl("create", "token", "default").strip()
+    authority = wait_until(lambda: namespace.get("configmaps", "kube-root-ca.crt"))["data"]["ca.crt"]
+    tls = ssl.create_default_context(cadata=authority)
+    return replace(connect()[0], tls=tls, authorization=lambda: f"Bearer {token}")
 
 
 async def test_a_resync_finds_what_the_watches_missed_and_the_probe_names_what_is_stuck(namespace, monkeypatch):
@@ -44,7 +53,9 @@ async def test_a_resync_finds_what_the_watches_missed_and_the_probe_names_what_i
         return reply.status_code, reply.text
 
     async with Kube(connection) as kube:
-        operator = asyncio.create_task(main.Operator(connection, kube, SimpleNamespace(), settings).run())
+        operator = asyncio.create_task(
+            main.Operator(connection, kube, SimpleNamespace(), settings).run(Scope(kube, []))
+        )
         namespace.apply(cli_run("missed", suspend=True))
         assert await seen.get()
         assert await health() == (200, "ok")
@@ -67,14 +78,30 @@ async def test_an_operator_without_its_rules_exits_and_says_what_to_do(namespace
     impatient = wiring._settings()
     impatient.networking.error_backoffs = ()
     monkeypatch.setattr(wiring, "_settings", lambda: impatient)
-    wait_until(lambda: namespace.get("serviceaccounts", "default"))
-    token = namespace.kubectl("create", "token", "default").strip()
-    authority = wait_until(lambda: namespace.get("configmaps", "kube-root-ca.crt"))["data"]["ca.crt"]
-    tls = ssl.create_default_context(cadata=authority)
-    connection = replace(connect()[0], tls=tls, authorization=lambda: f"Bearer {token}")
+    connection = with_no_rights(namespace)
     async with Kube(connection) as kube:
         with pytest.raises(SystemExit, match="1"):
-            await main.Operator(connection, kube, SimpleNamespace(), settings_for(namespace)).run()
+            await main.Operator(connection, kube, SimpleNamespace(), settings_for(namespace)).run(Scope(kube, []))
     last_words = caplog.messages[-1]
     assert "is forbidden" in last_words
     assert "helm upgrade" in last_words
+
+
+async def test_a_namespace_is_taken_up_again_once_the_rights_are_back(new_namespace, monkeypatch):
+    monkeypatch.setattr(scope, "_LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(scope, "_SECOND_LOOK_SECONDS", 0.5)
+    own, other = new_namespace(), new_namespace()
+
+    def grant(namespace):
+        account = f"--serviceaccount={own.name}:default"
+        namespace.kubectl("create", "rolebinding", "reads", "--clusterrole=evalrun-operator", account)
+
+    async with Kube(with_no_rights(own)) as kube:
+        listed = Scope(kube, [own.name, other.name])
+        grant(own)
+        assert await listed.narrow() == [own.name]
+        guard = asyncio.create_task(listed.guard())
+        assert not (await asyncio.wait([guard], timeout=1))[0]
+        grant(other)
+        with pytest.raises(ScopeChanged, match=f"rights in {other.name} have changed"):
+            await guard

@@ -8,6 +8,7 @@ import pytest
 from standin.client import StandIn, tool
 from tests.cluster.harness import AGENT_IMAGE, CommandFailed, Namespace, evalrun, provider_plan, wait_until
 from tests.cluster.invariants import condition, is_true
+from tests.cluster.specs import cli_run
 from tests.openrouter.runs import GLM, SONNET, base_url, run_fields
 
 PINS = {"only": ["z-ai", "novita"], "quantizations": ["fp8"]}
@@ -293,4 +294,24 @@ def test_the_operator_is_killed_as_a_key_is_made_and_as_it_is_disabled(platform,
         hold.release(drop=True)
     assert reason(platform.team.finished("run")) == "Passed"
     assert platform.budget()["spentUSD"] == pytest.approx(standin.spend())
+    platform.assert_nothing_left()
+
+
+@pytest.mark.disruptive
+def test_a_namespace_that_takes_the_operators_role_away_stops_no_other_and_keeps_no_key(platform, standin, operator):
+    home, team = platform.home, platform.team
+    operator.upgrade("--set", f"watchNamespaces={{{home.name},{team.name}}}")
+    platform.plan()
+    hold = platform.start_and_hold()
+    team.kubectl("delete", "rolebinding", "evalrun-operator")
+
+    wait_until(lambda: not standin.openrouter_keys(), "the key to be revoked")
+    home.apply(cli_run("served"))
+    assert reason(home.finished("served")) == "Passed"
+    assert "evalrun_denied_namespaces 1.0" in operator.metrics()
+    assert f"no rights in the namespace {team.name}" in operator.logs()
+
+    operator.upgrade()
+    assert "an earlier key's usage is unknown" in condition(team.finished("run"))["message"]
+    hold.release(drop=True)
     platform.assert_nothing_left()

@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A run has ended and its key is still live. Check the plan's management key.
+      - alert: EvalrunNamespaceDenied
+        expr: max(evalrun_denied_namespaces) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator has no rights in one of watchNamespaces, so runs there are not served. Its log names it.
       - alert: EvalrunReconcileErrors
         expr: sum by (kind) (rate(evalrun_reconcile_errors_total[10m])) > 0
         for: 15m

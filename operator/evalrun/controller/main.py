@@ -13,6 +13,7 @@ from evalrun.controller.cache import Cache
 from evalrun.controller.plans.keeper import PlanKeeper
 from evalrun.controller.queue import WorkQueue
 from evalrun.controller.reconciler import Reconciler
+from evalrun.controller.scope import Scope, ScopeChanged
 from evalrun.controller.services import Services
 from evalrun.controller.settings import Settings
 from evalrun.controller.wiring import Watches
@@ -40,7 +41,7 @@ class Operator:
         for store, queue in self._queues:
             self._watches.follow(store, queue.add)
 
-    async def run(self) -> None:
+    async def run(self, scope: Scope) -> None:
         application = web.Application()
         application.add_routes([web.get("/healthz", self._health), web.get("/metrics", self._metrics)])
         server = web.AppRunner(application, access_log=None, shutdown_timeout=1)
@@ -48,24 +49,28 @@ class Operator:
         await web.TCPSite(server, port=self._settings.port).start()
         try:
             async with asyncio.TaskGroup() as group:
-                work = group.create_task(self._work())
+                work = group.create_task(self._work(scope))
                 await self._watches.run(on_stop=work.cancel)
                 work.cancel()
         except ExceptionGroup as failure:
-            logger.critical("exiting: %s", cause := failure.exceptions[0], exc_info=not isinstance(cause, ApiError))
+            cause: BaseException = failure
+            while isinstance(cause, ExceptionGroup):
+                cause = cause.exceptions[0]
+            logger.critical("exiting: %s", cause, exc_info=not isinstance(cause, ApiError | ScopeChanged))
             # The other watches fail alike, and asyncio would bury that line under them.
             asyncio.get_running_loop().set_exception_handler(lambda *_: None)
             raise SystemExit(1) from failure
         finally:
             await server.cleanup()
 
-    async def _work(self) -> None:
+    async def _work(self, scope: Scope) -> None:
         await self._watches.listed.wait()
         logger.info("watching", extra={"fields": {"namespaces": self._settings.watch_namespaces or "all"}})
         async with asyncio.TaskGroup() as group:
             group.create_task(self._runs.serve(_RUN_WORKERS))
             group.create_task(self._plans.serve(_PLAN_WORKERS))
             group.create_task(self._resync())
+            group.create_task(scope.guard())
 
     async def _resync(self) -> None:
         """A watch that is listed anew says nothing of what vanished meanwhile."""
@@ -95,10 +100,12 @@ class Operator:
 async def serve(connection: Connection, settings: Settings) -> None:
     logs.configure(settings.log_level)
     async with Kube(connection) as kube:
+        scope = Scope(kube, settings.watch_namespaces)
+        settings = settings.model_copy(update={"watch_namespaces": await scope.narrow()})
         keeper = PlanKeeper(kube, settings)
         try:
             operator = Operator(connection, kube, keeper, settings)
             gc.freeze()
-            await operator.run()
+            await operator.run(scope)
         finally:
             await keeper.close()

@@ -13,6 +13,9 @@ FINISHED = Counter("evalrun_runs_finished_total", "Runs that have ended.", ["pha
 SPEND = Counter("evalrun_spend_usd_total", "Known spend of the runs that have ended.", ["namespace", "source"])
 LIVE_KEYS = Gauge("evalrun_live_keys", "Minted keys that have not been deleted.")
 REVOCATIONS_PENDING = Gauge("evalrun_revocations_pending", "Live keys of runs that should hold none.")
+DENIED_NAMESPACES = Gauge(
+    "evalrun_denied_namespaces", "Entries of watchNamespaces in which the operator has no rights."
+)
 RECONCILE_SECONDS = Histogram(
     "evalrun_reconcile_seconds",
     "How long one pass over an object took.",

@@ -34,6 +34,9 @@ class Settings(Model):
     """Serves /healthz and /metrics."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
+    def watches(self, namespace: str) -> bool:
+        return not self.watch_namespaces or namespace in self.watch_namespaces
+
     @classmethod
     def from_environment(cls) -> Self:
         return cls.model_validate_json(os.environ["EVALRUN_SETTINGS"])

@@ -13,6 +13,7 @@ import kopf
 from evalrun.api.base import Json
 from evalrun.controller.cache import Store
 from evalrun.controller.queue import Key
+from evalrun.controller.scope import RESTORE_RIGHTS
 from evalrun.kube.client import Connection
 from evalrun.kube.errors import ApiError
 
@@ -107,8 +108,7 @@ class Watches:
             # kopf does not export its errors.
             if getattr(error, "status", None) != HTTPStatus.FORBIDDEN:
                 raise
-            fix = "run helm upgrade to put its rules back, and drop any deleted namespace from watchNamespaces"
-            raise ApiError(HTTPStatus.FORBIDDEN, f"{error.args[0]}; {fix}") from error
+            raise ApiError(HTTPStatus.FORBIDDEN, f"{error.args[0]}; {RESTORE_RIGHTS}") from error
 
     async def _request(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if authorization := self._connection.authorization():

@@ -43,7 +43,7 @@ class PlanKeeper:
         self._connections = Connections(settings.allowed_hosts, settings.trusted_ca_file)
         self._catalogue = CatalogueCache(self._connections)
         self._books = Books(kube, clock)
-        self._revoker = Revoker(kube, self._connections, self._books, clock)
+        self._revoker = Revoker(kube, self._connections, self._books, clock, settings.watches)
         self._minter = Minter(self._revoker, self._catalogue)
         self._reconciler = PlanReconciler(self._revoker)
         self._shared_keys = SharedKeys(kube, self._connections, clock)

@@ -34,6 +34,7 @@ _GRACE = timedelta(minutes=5)
 _RETRY_SECONDS = 3
 _ENTRIES: dict[Role, str] = {"skill": SKILL_KEY, "judge": JUDGE_KEY}
 _CAPS: dict[Role, str] = {"skill": "budget.runUSD", "judge": "budget.judgeUSD"}
+_UNKNOWN_USAGE = ", since an earlier key's usage is unknown and so counts as its whole limit"
 
 
 def limits(budget: Budget, plan: PlanSpec, *, judge: bool, earlier: list[KeyStatus]) -> dict[Role, float]:
@@ -46,9 +47,12 @@ def limits(budget: Budget, plan: PlanSpec, *, judge: bool, earlier: list[KeyStat
     left = {}
     for role, given in caps.items():
         cap = min(filter(None, given), default=0)
-        left[role] = math.floor(round((cap - sum(charged(key) for key in earlier if key.role == role)) * 1e8, 2)) / 1e8
+        own = [key for key in earlier if key.role == role]
+        left[role] = math.floor(round((cap - sum(map(charged, own))) * 1e8, 2)) / 1e8
         if left[role] <= 0:
-            raise RunError(Reason.BUDGET_EXCEEDED, f"nothing is left of {_CAPS[role]} (${cap:g}) for a new key")
+            why = _UNKNOWN_USAGE if any(key.usage_usd is None for key in own) else ""
+            message = f"nothing is left of {_CAPS[role]} (${cap:g}) for a new key{why}; go on in a new run, with reuse"
+            raise RunError(Reason.BUDGET_EXCEEDED, message)
     return left
 
 

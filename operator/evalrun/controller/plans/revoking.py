@@ -39,6 +39,7 @@ class Revoker:
     connections: Connections
     books: Books
     clock: Callable[[], datetime]
+    watches: Callable[[str], bool]
 
     async def account(self, plan: PlanId, lease: Lease) -> OpenRouter:
         return self.connections.to(lease.base_url, await read_key(self.kube, plan.namespace, lease.management_key))
@@ -68,10 +69,11 @@ class Revoker:
         return None
 
     async def sweep(self, plan: PlanId, ledger: Ledger) -> list[Unsettled]:
-        """End each lease that its run will never end, since the run has lost its finalizer."""
+        """End each lease that its run will never end, since the run has lost its finalizer or is out of sight."""
         waits = []
         for uid, lease in ledger.leases.items():
-            run = await find(self.kube, RUNS, lease.run.namespace, lease.run.name, uid)
+            namespace = lease.run.namespace
+            run = await find(self.kube, RUNS, namespace, lease.run.name, uid) if self.watches(namespace) else None
             if run is None or (has_ended(run) and not holds(run)):
                 waits.append(await self._abandon(plan, uid))
         return list(filter(None, waits))
