@@ -64,10 +64,11 @@ class StandIn:
         output: int = 10,
         cache_read: int = 0,
         cache_write: int = 0,
+        for_an_hour: int = 0,
         omit: bool = False,
         **filters: Any,
     ) -> int:
-        return self._rule("usage", filters, tokens=[input, output, cache_read, cache_write], omit=omit)
+        return self._rule("usage", filters, tokens=[input, output, cache_read, cache_write, for_an_hour], omit=omit)
 
     def delay(self, seconds: float, *, between_events: float = 0, **filters: Any) -> int:
         return self._rule("delay", filters, seconds=seconds, between_events=between_events)

@@ -14,6 +14,8 @@ class Tokens:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    for_an_hour: int = 0
+    """Of those written."""
 
     @property
     def prompt(self) -> int:

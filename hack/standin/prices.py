@@ -15,6 +15,7 @@ class Price(NamedTuple):
 
     def of(self, tokens: Tokens) -> float:
         fresh = tokens.input * self.input + tokens.output * self.output
+        fresh += tokens.for_an_hour * (2 * self.input - self.cache_write)
         return (fresh + tokens.cache_read * self.cache_read + tokens.cache_write * self.cache_write) / 1e6
 
 

@@ -6,22 +6,7 @@ from evalrun.api.case import Case
 from evalrun.api.reasons import Fault, RunError
 from standin.client import tool
 from tests.runners.agent_bench import SKILL, Bench
-from tests.runners.claude_runs import GLM, MODEL, QUESTION, SUBAGENT, direct, on_vertex, sent, spec, under_plan
-
-
-@pytest.fixture
-def bench(tmp_path, agent_path):
-    return Bench(tmp_path, agent_path)
-
-
-@pytest.fixture
-def secret(standin):
-    return direct(standin)
-
-
-@pytest.fixture
-def vertex(standin):
-    return on_vertex(standin)
+from tests.runners.claude_runs import GLM, MODEL, QUESTION, SUBAGENT, sent, spec, under_plan
 
 
 async def test_a_skill_runs_and_leaves_its_transcript_files_and_cost(bench, standin, secret):
@@ -182,6 +167,15 @@ async def test_a_subagent_keeps_to_its_model_and_two_results_are_one_cost(bench,
     assert "Found." not in result.conversation
     assert (subagent.source, subagent.usd) == ("declared:prices", pytest.approx(subagent.usage.input_tokens / 1e4))
     assert main.usd + subagent.estimate_usd == pytest.approx(standin.spend())
+
+
+async def test_declared_prices_count_what_is_cached_for_an_hour_at_its_own_rate(bench, standin, secret):
+    standin.usage(cache_write=5_000, for_an_hour=4_000)
+    prices = {"prices": {MODEL: {"inputPerMTok": 3, "outputPerMTok": 15, "cacheWritePerMTok": 3.75}}}
+    await bench.run(spec(more=prices), secret)
+    assert [(charge.source, charge.usd) for charge in bench.ledger.charges] == [
+        ("declared:prices", pytest.approx(standin.spend()))
+    ]
 
 
 @pytest.mark.parametrize("asked", ["opus", "claude-opus-4-1"])

@@ -47,6 +47,10 @@ def whole(call: Call, answer: Answer) -> Json:
             "output_tokens": tokens.output,
             "cache_read_input_tokens": tokens.cache_read,
             "cache_creation_input_tokens": tokens.cache_write,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": tokens.cache_write - tokens.for_an_hour,
+                "ephemeral_1h_input_tokens": tokens.for_an_hour,
+            },
             **answer.extra_usage,
         }
     return message

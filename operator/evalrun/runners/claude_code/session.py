@@ -179,9 +179,12 @@ class ClaudeSession(Session):
                 self.tab.record(replace(call, streaming=known.streaming) if known else call)
 
     def _charge(self, model: str, counts: Json, *, lost: bool) -> Charge:
-        usage, requests = usage_of(counts), len(self.tab.by_model().get(model, ())) or 1
+        calls = self.tab.by_model().get(model, [])
+        usage, requests = usage_of(counts), len(calls) or 1
         if usage == Usage():  # The server sent no counts, and a price of nothing times them is no figure.
             return Charge(model=model, requests=requests, lost=True)
+        # The result does not say for how long tokens were cached, and each call does.
+        usage.hour_cache_write_tokens = sum(call.usage.hour_cache_write_tokens for call in calls)
         kind = "reported" if self._figure_is_bill and counts.get("costBasis") != "unknown" else "estimate"
         return self.tab.charge(model, usage, requests=requests, lost=lost, **{kind: as_amount(counts.get("costUSD"))})
 

@@ -128,7 +128,8 @@ def call_of(message: Json, *, subagent: bool) -> Call | None:
 def usage_of(counts: Json) -> Usage:
     """From a message's `usage`, or an entry of a result's `modelUsage`."""
     return Usage(
-        **{name: as_count(counts.get(snake, counts.get(camel))) for name, (snake, camel) in _TOKEN_FIELDS.items()}
+        **{name: as_count(counts.get(snake, counts.get(camel))) for name, (snake, camel) in _TOKEN_FIELDS.items()},
+        hour_cache_write_tokens=as_count(as_object(counts.get("cache_creation")).get("ephemeral_1h_input_tokens")),
     )
 
 
