@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import ssl
 import subprocess
 from contextlib import nullcontext
 from urllib.parse import parse_qs
@@ -24,7 +22,6 @@ from evalrun.providers.usage import messages_usage
 from evalrun.results.records import AgentResult
 from tests.bridge.gateways import ASKED, BODIES, GPT, QUESTION, SONNET, provider
 from tests.openrouter.runs import GLM, HAIKU
-from tests.providers.test_network import certificate, port_of, relay  # noqa: F401
 from tests.waiting import until
 
 WAYS = [
@@ -305,36 +302,18 @@ async def test_a_cloud_token_is_fetched_once_and_again_when_it_is_refused(trial_
         await trial.end()
 
 
-async def test_the_proxy_and_the_trusted_ca_are_honoured(trial_on, standin, certificate, monkeypatch):  # noqa: F811
-    tunnels = []
-
-    async def tunnel(reader, writer):
-        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await relay(reader, writer, tunnels[-1])
-
-    async def forward(reader, writer):
-        await relay(reader, writer, standin.url.removeprefix("http://"))
-
+async def test_the_proxy_and_the_trusted_ca_are_honoured(trial_on, private_network, monkeypatch):
     async def ask():
-        trial = await trial_on(env={"OPENAI_BASE_URL": f"https://127.0.0.1:{port_of(secure)}/v1"})
+        trial = await trial_on(env={"OPENAI_BASE_URL": f"https://{private_network.provider}/v1"})
         return (await trial.ask())[0], len(trial.charges), trial.lease.env.get("NO_PROXY")
 
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(certificate, certificate.with_name("key"))
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    async with (
-        await asyncio.start_server(forward, "127.0.0.1", ssl=tls) as secure,
-        await asyncio.start_server(tunnel, "127.0.0.1") as proxy,
-    ):
-        assert await ask() == (502, 0, None)
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{port_of(proxy)}")
-        assert await ask() == (200, 1, "127.0.0.1")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        assert await ask() == (200, 1, "127.0.0.1")
-        assert tunnels == [f"127.0.0.1:{port_of(secure)}"]
+    assert await ask() == (502, 0, None)
+    monkeypatch.setenv("SSL_CERT_FILE", str(private_network.certificate))
+    monkeypatch.setenv("HTTPS_PROXY", private_network.proxy)
+    assert await ask() == (200, 1, "127.0.0.1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert await ask() == (200, 1, "127.0.0.1")
+    assert private_network.tunnels == [private_network.provider]
 
 
 STREAM = (

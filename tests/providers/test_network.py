@@ -4,9 +4,6 @@ import asyncio
 import json
 import os
 import socket
-import ssl
-import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,67 +14,24 @@ from tests.providers.test_calls import SCHEMA
 LITELLM = Path(__file__).parents[2] / ".cache/litellm/bin/litellm"
 
 
-async def pipe(reader, writer):
-    with suppress(OSError):
-        while data := await reader.read(65536):
-            writer.write(data)
-    writer.close()
-
-
-async def relay(reader, writer, address):
-    far_reader, far_writer = await asyncio.open_connection(*address.split(":"))
-    await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
-
-
-def port_of(server):
-    return server.sockets[0].getsockname()[1]
-
-
-@pytest.fixture
-def certificate(tmp_path):
-    request = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out cert"
-    )
-    subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
-    return tmp_path / "cert"
-
-
 @pytest.mark.parametrize("way", ["anthropic", "openai"])
-async def test_the_proxy_and_the_trusted_ca_are_honoured(caller, standin, certificate, monkeypatch, way):
-    tunnels = []
-
-    async def tunnel(reader, writer):
-        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await relay(reader, writer, tunnels[-1])
-
-    async def forward(reader, writer):
-        await relay(reader, writer, standin.url.removeprefix("http://"))
-
+async def test_the_proxy_and_the_trusted_ca_are_honoured(caller, private_network, monkeypatch, way):
     async def ask():
-        url = f"https://127.0.0.1:{port_of(secure)}/v1"
+        url = f"https://{private_network.provider}/v1"
         judge = caller(way, env={f"{way.upper()}_BASE_URL": url}, execution={"maxAttempts": 1})
         try:
             return (await judge.ask()).text
         finally:
             await judge.clients.close()
 
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(certificate, certificate.with_name("key"))
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    async with (
-        await asyncio.start_server(forward, "127.0.0.1", ssl=tls) as secure,
-        await asyncio.start_server(tunnel, "127.0.0.1") as proxy,
-    ):
-        with pytest.raises(Fault, match="certificate"):
-            await ask()
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{port_of(proxy)}")
-        assert "Paris" in await ask()
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        assert "Paris" in await ask()
-        assert tunnels == [f"127.0.0.1:{port_of(secure)}"]
+    with pytest.raises(Fault, match="certificate"):
+        await ask()
+    monkeypatch.setenv("SSL_CERT_FILE", str(private_network.certificate))
+    monkeypatch.setenv("HTTPS_PROXY", private_network.proxy)
+    assert "Paris" in await ask()
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert "Paris" in await ask()
+    assert private_network.tunnels == [private_network.provider]
 
 
 @pytest.mark.skipif(not LITELLM.exists(), reason="`make test` installs LiteLLM")

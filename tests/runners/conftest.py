@@ -1,5 +1,23 @@
 import pytest
 
+from tests.runners.agent_bench import Bench
+from tests.runners.claude_runs import direct, on_vertex
+
+
+@pytest.fixture
+def bench(tmp_path, agent_path):
+    return Bench(tmp_path, agent_path)
+
+
+@pytest.fixture
+def secret(standin):
+    return direct(standin)
+
+
+@pytest.fixture
+def vertex(standin):
+    return on_vertex(standin)
+
 
 @pytest.fixture(autouse=True)
 def _patient_with_agents(monkeypatch):

@@ -7,34 +7,16 @@ import pytest
 
 from evalrun.api.reasons import Fault, Reason, RunError
 from standin.client import tool
-from tests.runners.agent_bench import Bench
 from tests.runners.claude_runs import (
     ENDLESS,
     GLM,
     MODEL,
     NO_RETRIES,
     SUBAGENT,
-    direct,
-    on_vertex,
     spec,
     under_plan,
 )
 from tests.waiting import TIME_LIMIT, timed_out_once
-
-
-@pytest.fixture
-def bench(tmp_path, agent_path):
-    return Bench(tmp_path, agent_path)
-
-
-@pytest.fixture
-def secret(standin):
-    return direct(standin)
-
-
-@pytest.fixture
-def vertex(standin):
-    return on_vertex(standin)
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,10 @@ from evalrun.api.charges import Usage
 from evalrun.api.reasons import Fault, Reason, RunError
 from evalrun.providers.prices import table_price
 from standin.client import tool
-from tests.runners.agent_bench import SKILL, Bench
+from tests.runners.agent_bench import SKILL
 
 MODEL = "gpt-5-mini"
 NO_RETRIES = {"settings": {"request_max_retries": 0, "stream_max_retries": 0}}
-
-
-@pytest.fixture
-def bench(tmp_path, agent_path):
-    return Bench(tmp_path, agent_path)
 
 
 @pytest.fixture
