@@ -246,3 +246,48 @@ def test_with_no_git_the_root_is_where_the_skills_are_from_any_folder(tmp_path, 
     path.write_text("skill: s\ndataset: {path: cases}\njudges: [{name: j, check: return 1}]\n")
     monkeypatch.chdir(tmp_path / folder)
     assert convert(path, LOCAL).root == tmp_path / "project"
+
+
+def test_the_projects_own_permissions_come_along(project, profile):
+    project.commit({".claude/settings.json": '{"permissions": {"allow": ["Bash(make *)", "Read"], "deny": ["Edit"]}}'})
+    imported = profile("")
+    assert imported.run["spec"]["runner"]["permissions"] == {"allow": ["Read", "Bash(make *)"], "deny": ["Edit"]}
+    assert any(".claude/settings.json" in line for line in imported.left_out)
+
+
+def test_an_empty_allow_list_allows_nothing_and_a_missing_one_is_pointed_out(project, profile):
+    assert profile("permissions: {allow: !replace []}").run["spec"]["runner"]["permissionMode"] == "dontAsk"
+    project.commit({"eval/eval.yaml": EVAL.replace("permissions: {allow: [Read], deny: []}", "")})
+    assert any("every tool is allowed" in line for line in profile("").left_out)
+
+
+def test_an_output_with_no_suffix_is_a_folder(profile):
+    spec = profile("outputs: !replace [{path: .results}, {path: Reports}, {path: Notes.md}]").run["spec"]
+    assert [output["path"] for output in spec["outputs"]] == [".results/", "Reports/", "Notes.md"]
+
+
+def test_a_script_brings_the_modules_that_it_imports(project, profile):
+    project.commit({"agent/run.py": "import os, helper", "agent/helper.py": "", "agent/answers.py": ""})
+    spec = profile("runner: {type: cli, command: python3 agent/run.py}").run["spec"]
+    assert spec["source"]["include"] == ["skills", "agent/run.py", "agent/helper.py"]
+
+
+def test_a_skill_of_the_projects_own_plugin_is_loaded(project, profile):
+    project.commit({".claude-plugin/plugin.json": '{"name": "release"}'})
+    assert profile("runner: {plugin_dirs: !replace []}").run["spec"]["runner"]["pluginDirs"] == ["."]
+
+
+@pytest.mark.parametrize(
+    ("files", "text", "named"),
+    [
+        ({"eval/tool_handlers.yaml": ""}, "inputs: {tools: [{match: WebFetch}]}", "cannot apply tool_handlers.yaml"),
+        ({"eval/style.md": "Expect {{ annotations.answer }}."}, "", "style.md holds Jinja2"),
+        ({".claude/settings.json": "{oops"}, "", "settings.json is not JSON"),
+        ({"x": ""}, "permissions: {deny: [{path: eval/, tools: [Read]}]}", "a rule with `path`"),
+        ({"x": ""}, """judges: [{name: last, check: 'return outputs.get("steps", {})'}]""", "has no `steps`"),
+    ],
+)
+def test_what_would_quietly_score_otherwise_is_refused(project, profile, files, text, named):
+    project.commit(files)
+    with pytest.raises(RunError, match=named):
+        profile(text)

@@ -237,3 +237,8 @@ def test_a_submodule_that_was_not_fetched_is_not_staged_as_an_empty_folder(sourc
     without = Stager(spec_of(include=["CLAUDE.md"]), root).digest
     (root / "scripts/kit/tool.sh").write_text("true")
     assert Stager(spec_of(include=["CLAUDE.md", "scripts"]), root).digest != without
+
+
+def test_any_hook_finds_the_included_source_under_the_project_root(stage):
+    _, shared = stage(include=["scripts/seed.sh"], hooks={"afterEach": [{"command": "true"}]})
+    assert shared == {"scripts/seed.sh": "true"}

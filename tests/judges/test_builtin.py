@@ -65,7 +65,7 @@ async def test_a_model_builtin_sees_the_work_and_gives_a_boolean(bench, name, ar
 @pytest.mark.parametrize(
     ("judge", "message"),
     [
-        ({"builtin": "tool_call_validation"}, "the cli runner records none"),
+        ({"builtin": "tool_call_validation"}, "a cli agent need not report"),
         ({"builtin": "cost"}, "use one of consulted_docs, cost_budget"),
         ({"builtin": "cost_budget", "arguments": {"max": 1}}, "arguments.max: unknown .* takes max_cost_usd"),
         ({"builtin": "consulted_docs", "arguments": {"min_coverage": 80}}, "arguments.min_coverage"),

@@ -133,3 +133,9 @@ def test_a_pairwise_template_places_the_two_sides_and_cannot_ask_for_one_result(
     ]
     with pytest.raises(RunError, match="output_a, output_b"):
         prompt("{{ conversation }}", pairwise=True)
+
+
+async def test_a_prompt_that_would_change_a_list_is_refused_before_any_spend(bench):
+    prompt = "{% set names = [] %}{% for path in outputs.files %}{{ names.append(path) }}{% endfor %}"
+    with pytest.raises(RunError, match=r"line 1: a prompt cannot call \.append\(\)"):
+        await bench.seat({"prompt": prompt})

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 
 import pytest
@@ -189,3 +190,16 @@ async def test_skipped_judges_are_left_out_and_secrets_are_redacted(bench):
     await bench.seat({"check": f"return 1, '{bench.secret} \\ud800'"}, {"check": "return 1"}, {"rubric": "Good."})
     verdicts = await bench.judge(skip={"b", "c"})
     assert {name: verdict.rationale for name, verdict in verdicts.items()} == {"a": "[REDACTED] ?"}
+
+
+async def test_a_judge_sees_plain_line_ends_and_none_of_what_tools_keep_for_themselves(bench):
+    seen = '[outputs["out_content"], sorted(outputs["files"]), outputs["modified_files"]]'
+    await bench.seat({"check": f"import json\nreturn True, json.dumps({seen})"}, outputs=[{"path": "out"}])
+    scratch = [".claude/state.json", ".work/notes", "app/.venv/lib/site.py", "node_modules/a/index.js"]
+    changed = dict.fromkeys(scratch, "x") | {"docs/.claude/x.md": "a\r\n"}
+    verdict = (await bench.judge(files={"out/t.csv": "a,b\r\n1,2\r\n"}, modified_files=changed))["a"]
+    assert json.loads(verdict.rationale) == [
+        "a,b\n1,2\n",
+        ["_modified/docs/.claude/x.md", "out/t.csv"],
+        {"docs/.claude/x.md": "a\n"},
+    ]

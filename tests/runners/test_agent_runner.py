@@ -280,3 +280,20 @@ async def test_a_metered_agent_gets_its_lease_and_the_gateway_keeps_the_books(tr
     assert (result.stdout, account.charges, result.cost_usd) == ("token\n", [], 0.5)
     with pytest.raises(Fault, match="provider"):
         await trial(["false"], meter=FailingGateway())
+
+
+async def test_a_program_that_passes_on_claude_codes_stream_has_tool_calls(trial):
+    call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "curl example.com"}}
+    events = [
+        {"type": "assistant", "message": {"content": [block]}} for block in (call, {"type": "text", "text": "Done"})
+    ]
+    result = await trial(["printf", "%s\n", "starting", "{prompt}"], case=printing("\n".join(map(json.dumps, events))))
+    assert (result.conversation, [each.input for each in result.tool_calls]) == ("Done", [call["input"]])
+    assert result.stdout.startswith("starting\n{")
+
+    answer = '{"type": "assistant", "name": "Ada"}'
+    assert (await trial(["printf", "%s", "{prompt}"], case=printing(answer))).conversation == answer
+
+
+def printing(text):
+    return Case("c1", {"prompt": text}, {})

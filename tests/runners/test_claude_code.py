@@ -1,9 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from evalrun.api.agent import Hooks
 from evalrun.api.case import Case
 from evalrun.api.reasons import Fault, RunError
+from evalrun.bridge.workspaces import cannot_restore
 from standin.client import tool
 from tests.runners.agent_bench import SKILL, Bench
 from tests.runners.claude_runs import GLM, MODEL, QUESTION, SUBAGENT, sent, spec, under_plan
@@ -197,7 +200,7 @@ async def test_permissions_limit_the_tools_and_settings_apply(bench, standin, se
     hook = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}
     runner = {"permissions": {"allow": ["Bash(touch *)"], "deny": ["Bash(touch denied)"]}, "settings": {"hooks": hook}}
     result = await bench.run(spec(runner), secret)
-    assert (result.failure, set(result.modified_files)) == (None, {"allowed", "hooked"})
+    assert (result.failure, set(result.modified_files), bench.has("hooked")) == (None, {"allowed"}, True)
     assert [call.is_error for call in result.tool_calls] == [False, True, True]
 
 
@@ -221,3 +224,28 @@ async def test_questions_are_answered_by_the_hook_model_and_nothing_else_is_gran
     assert '"Which colour?"="Blue"' in result.tool_calls[0].result
     assert (result.failure, result.tool_calls[1].is_error) == (None, True)
     assert [charge.model for charge in bench.ledger.charges] == ["claude-haiku-4-5", MODEL]
+
+
+@pytest.mark.parametrize("task", [{}, {"skill": "greet"}])
+async def test_what_a_session_start_hook_does_is_not_the_agents_change(bench, standin, secret, task):
+    hook = {"type": "command", "command": "sleep 0.3; mv a.py.fixture a.py; mv b.py.fixture b.py"}
+    runner = {"settings": {"hooks": {"SessionStart": [{"hooks": [hook]}]}}}
+    files = {"a.py.fixture": "a", "b.py.fixture": "b", ".claude/skills/greet/SKILL.md": SKILL}
+    standin.script([tool("Bash", command="echo more >> b.py"), "Done."])
+    result = await bench.run(spec(runner, **task), secret, files=files)
+    assert (result.modified_files, result.deleted_files) == ({"b.py": "bmore\n"}, [])
+    assert "SessionStart" in cannot_restore(SimpleNamespace(hooks=Hooks()), result)
+
+
+async def test_a_skill_reads_its_plugins_files_under_an_allow_list(bench, standin, secret):
+    shared = {"kit/skills/greet/SKILL.md": SKILL, "kit/skills/greet/style.md": "Be dry."}
+    standin.script([tool("Read", file_path=f"{bench.folder}/agent-0/shared/kit/skills/greet/style.md"), "Done."])
+    runner = {"pluginDirs": ["kit"], "permissions": {"allow": ["Skill"]}}
+    result = await bench.run(spec(runner, skill="greet"), secret, shared=shared)
+    assert [(call.is_error, "Be dry." in call.result) for call in result.tool_calls] == [(False, True)]
+
+
+async def test_a_turn_is_one_reply_however_many_tools_it_calls(bench, standin, secret):
+    standin.script([[tool("Glob", pattern=pattern) for pattern in "abc"], "Done."])
+    result = await bench.run(spec(), secret)
+    assert (len(result.tool_calls), result.turns) == (3, 2)

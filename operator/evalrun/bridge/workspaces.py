@@ -14,6 +14,7 @@ from evalrun.results.records import AgentResult, to_bytes
 from evalrun.runners import files
 from evalrun.runners.base import Workspace
 from evalrun.runners.outputs import MAX_FILES, collect, snapshot
+from evalrun.runners.transcript import HOOK_RAN
 
 
 @asynccontextmanager
@@ -52,6 +53,8 @@ def cannot_restore(spec: RunSpec, result: AgentResult) -> str | None:
     """What a restored workspace would lack, since a result does not hold it."""
     if spec.hooks.before_each:
         return "what hooks.beforeEach made"
+    if any(event.get("subtype") == HOOK_RAN for event in result.events):
+        return "what Claude Code's SessionStart hooks made"
     if len(result.modified_files) >= MAX_FILES:
         return f"the changes past the limit of {MAX_FILES:,} files"
     for name, content in (result.modified_files | result.files).items():

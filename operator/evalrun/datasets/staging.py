@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from evalrun.api.agent import Hooks
 from evalrun.api.case import Case
 from evalrun.api.limits import MIB
 from evalrun.api.reasons import Reason
@@ -70,7 +71,7 @@ class Stager:
             copy_entries([*own.values(), *_without(self._included, own)], workspace)
 
     def stage_shared(self, into: Path) -> None:
-        """Copy plugin folders, and what `beforeAll` hooks need, into an empty folder at their paths in the source."""
+        """Copy plugin folders, and what hooks need, into an empty folder at their paths in the source."""
         into.mkdir(parents=True, exist_ok=True)
         copy_entries(self._shared.values(), into)
 
@@ -125,7 +126,7 @@ class Stager:
                     raise BadContent("this folder is empty; name the plugin's folder")
             (plugins if is_plugin else included).extend(kept)
         self._included = with_parents(included)
-        self._shared = with_parents([*plugins, *(included if spec.hooks.before_all else ())])
+        self._shared = with_parents([*plugins, *(included if spec.hooks != Hooks() else ())])
 
     def _candidates(self, root: Path, field: str, name: str) -> list[Entry]:
         with blaming(f"{field} {name}", Reason.INVALID_SPEC):

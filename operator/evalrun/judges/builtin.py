@@ -181,7 +181,7 @@ BUILTINS: dict[str, type[Builtin]] = {
 def check_applies(judge: Judge, runner: RunnerType) -> None:
     """Where no tool call is recorded, that none of them failed would pass for a finding."""
     if runner == "cli" and isinstance(builtin_of(judge), ToolCallValidation | ConsultedDocs):
-        raise invalid(judge, f"{judge.builtin_name} reads tool calls, and the cli runner records none; remove it")
+        raise invalid(judge, f"{judge.builtin_name} reads tool calls, which a cli agent need not report; use a check")
 
 
 def builtin_of(judge: Judge) -> Builtin | None:

@@ -10,6 +10,7 @@ from evalrun.api.base import Json
 from evalrun.api.case import Case
 from evalrun.datasets.files import BadContent, find, open_text
 from evalrun.results.records import AgentResult, Content
+from evalrun.runners.outputs import is_scratch
 from evalrun.runners.templates import as_text
 
 MODIFIED = "_modified/"
@@ -33,6 +34,10 @@ def outputs_of(case: Case, result: AgentResult, declared: Sequence[Output], case
             "cache_create": usage.cache_write_tokens,
         },
     }
+    files = {
+        path: _with_newlines(content) if isinstance(content, str) else _binary_entry(case_dir, path)
+        for path, content in all_files(result).items()
+    }
     outputs: Json = {
         "case_id": case.id,
         "case_dir": case_dir,
@@ -50,11 +55,10 @@ def outputs_of(case: Case, result: AgentResult, declared: Sequence[Output], case
             for call in result.tool_calls
             if not call.subagent
         ],
-        "files": {
-            path: content if isinstance(content, str) else _binary_entry(case_dir, path)
-            for path, content in all_files(result).items()
+        "files": files,
+        "modified_files": {
+            path: text for path in result.modified_files if isinstance(text := files.get(MODIFIED + path), str)
         },
-        "modified_files": {path: text for path, text in result.modified_files.items() if isinstance(text, str)},
         "deleted_files": result.deleted_files,
         "hook_outputs": result.hook_outputs,
         "metrics": metrics,
@@ -62,7 +66,7 @@ def outputs_of(case: Case, result: AgentResult, declared: Sequence[Output], case
     }
     for output in declared:
         if (path := _first_file(result.files, output)) and isinstance(result.files[path], str):
-            outputs[f"{output_key(output)}_content"] = result.files[path]
+            outputs[f"{output_key(output)}_content"] = files[path]
             outputs[f"{output_key(output)}_file"] = f"{case_dir}/{path}"
     for name, text in annotation_files(case):
         outputs[f"annotation_{name}_content"] = text
@@ -70,7 +74,7 @@ def outputs_of(case: Case, result: AgentResult, declared: Sequence[Output], case
 
 
 def all_files(result: AgentResult) -> dict[str, Content]:
-    modified = sorted(result.modified_files.items())
+    modified = sorted(item for item in result.modified_files.items() if not is_scratch(item[0]))
     return dict(sorted(result.files.items())) | {MODIFIED + path: content for path, content in modified}
 
 
@@ -100,6 +104,11 @@ def annotation_files(case: Case) -> Iterator[tuple[str, str]]:
             if path := find(case.folder.parent, case.folder / value):
                 with open_text(path) as text:
                     yield name, text.read()
+
+
+def _with_newlines(text: str) -> str:
+    """As Python reads a text file. Its own `csv` module writes CRLF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _binary_entry(case_dir: str, path: str) -> Json:

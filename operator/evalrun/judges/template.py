@@ -15,6 +15,10 @@ from evalrun.runners.templates import as_text, jinja_environment
 _AUTHORS_OWN = frozenset({"annotations", "annotations_text", "arguments"})
 _REFERENCE_KEY = re.compile(r"annotations|annotation_.+_content|inputs?|case_id|prompt")
 _FENCE = "evalrun_fence"
+_MUTATORS = frozenset(
+    {"append", "clear", "extend", "insert", "pop", "remove", "reverse", "setdefault", "sort", "update"}
+)
+"""The sandbox refuses these, but only once a trial has been paid for."""
 
 
 class JudgeTemplate:
@@ -32,6 +36,10 @@ class JudgeTemplate:
             assert isinstance(step, nodes.Filter | nodes.Test)
             if step.name not in environment.filters and step.name not in environment.tests:
                 raise TemplateSyntaxError(f"there is no filter or test named {step.name}", step.lineno)
+        for call in tree.find_all(nodes.Call):
+            if isinstance(call.node, nodes.Getattr) and call.node.attr in _MUTATORS:
+                fix = "build the value with a filter such as `select` or `map`, or in a `namespace`"
+                raise TemplateSyntaxError(f"a prompt cannot call .{call.node.attr}(); {fix}", call.lineno)
 
         self.variables = meta.find_undeclared_variables(tree)
         self.printed_keys = list(_printed_keys(tree))

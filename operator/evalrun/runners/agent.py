@@ -14,7 +14,7 @@ from evalrun.results.records import AgentResult
 from evalrun.runners.base import Attempt, Lease, Meter, Workspace
 from evalrun.runners.files import LimitExceeded, remove_tree, run_sized
 from evalrun.runners.hooks import HookFailed, HookOutputs, HookShell
-from evalrun.runners.outputs import Snapshot, collect, list_outputs, make_output_folders, snapshot
+from evalrun.runners.outputs import Changes, list_outputs, make_output_folders
 from evalrun.runners.program import Invocation, Program, UnknownSkill
 from evalrun.runners.sandbox import Command, Sandbox
 from evalrun.runners.steps import Step, as_earlier_step, merge, plan_steps
@@ -72,10 +72,11 @@ class AgentRunner:
         make_output_folders(workspace.path, self._outputs)
         if self._spec.concurrency == 1:
             await self._sandbox.empty_tmp()
+        changes = Changes(workspace.path)
         async with AsyncExitStack() as background:
-            result, before = await self._run_with_hooks(attempt, workspace, background)
+            result = await self._run_with_hooks(attempt, workspace, changes, background)
         try:
-            left = await run_sized(workspace.path, partial(collect, workspace.path, self._outputs, before))
+            left = await changes.collect(self._outputs)
         except LimitExceeded as limit:
             result.failure = f"{result.failure}, and {limit}" if result.failure else str(limit)
         else:
@@ -98,8 +99,8 @@ class AgentRunner:
         await self._sandbox.keep_tmp()
 
     async def _run_with_hooks(
-        self, attempt: Attempt, workspace: Workspace, background: AsyncExitStack
-    ) -> tuple[AgentResult, Snapshot]:
+        self, attempt: Attempt, workspace: Workspace, changes: Changes, background: AsyncExitStack
+    ) -> AgentResult:
         hooks = self._spec.hooks
         given = self._from_before_all
         shell = None
@@ -110,9 +111,9 @@ class AgentRunner:
         try:
             if shell:
                 given = await shell.before("beforeEach", hooks.before_each, given)
-            before = await run_sized(workspace.path, partial(snapshot, workspace.path))
+            await changes.start()
             async with self._meter.lease(attempt.account) if self._meter else nullcontext() as lease:
-                result = await self._run_steps(attempt, workspace, given.env, lease)
+                result = await self._run_steps(attempt, workspace, changes, given.env, lease)
             if lease:
                 lease.complete(result)
         except (HookFailed, LimitExceeded, Fault, RunError) as error:
@@ -124,10 +125,10 @@ class AgentRunner:
         if shell:
             result.stderr = "\n".join(filter(None, [result.stderr, *await shell.after(hooks.after_each, given.env)]))
         result.hook_outputs = given.data
-        return result, before
+        return result
 
     async def _run_steps(
-        self, attempt: Attempt, workspace: Workspace, hook_env: Mapping[str, str], lease: Lease | None
+        self, attempt: Attempt, workspace: Workspace, changes: Changes, hook_env: Mapping[str, str], lease: Lease | None
     ) -> AgentResult:
         env = {**_own_folders(workspace), **hook_env, **(lease.env if lease else {})}
         case, account = attempt.trial.case, attempt.account
@@ -143,7 +144,18 @@ class AgentRunner:
                 break
             timeout = min(timeout, step.timeout or timeout)
             invocation = Invocation(
-                case, index, step.skill, arguments, self._sandbox, workspace, self._shared, env, timeout, account, lease
+                case,
+                index,
+                step.skill,
+                arguments,
+                self._sandbox,
+                workspace,
+                self._shared,
+                env,
+                timeout,
+                account,
+                lease,
+                None if index else changes.start,
             )
             result = await self._invoke(step, invocation)
             results.append(result)

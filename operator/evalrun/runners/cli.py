@@ -1,8 +1,11 @@
 """The `cli` runner: any program is the agent."""
 
+import asyncio
 import math
+import re
 from dataclasses import replace
 from functools import reduce
+from io import BytesIO
 from operator import add
 from pathlib import Path
 
@@ -26,6 +29,7 @@ OUTPUT_FOLDER = "output"
 UNCAPPED_USD = 100
 """What `{max_budget_usd}` says when the run has no cap, since a program expects a number."""
 _MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+_CLAUDE_MESSAGE = re.compile(rb'"type": ?"assistant"')
 _PER_STEP = ("agent", "workspace", "output_dir", "config_dir", "timeout", "max_budget_usd")
 
 
@@ -74,7 +78,7 @@ class CliProgram:
         usages = [charge.usage for charge in charges if charge.usage]
         costs = [charge.usd for charge in charges if charge.usd is not None and not charge.lost]
         stdout = ended.stdout.decode(errors="replace")
-        return AgentResult(
+        result = AgentResult(
             conversation=stdout,
             stdout=stdout,
             stderr=ended.stderr.decode(errors="replace"),
@@ -84,6 +88,9 @@ class CliProgram:
             usage=reduce(add, usages) if len(usages) == len(charges) else metrics.total.usage,
             cost_usd=sum(costs) if len(costs) == len(charges) else None,
         )
+        if _CLAUDE_MESSAGE.search(ended.stdout):
+            await asyncio.to_thread(_add_transcript, result, ended.stdout)
+        return result
 
     def _values_for(self, invocation: Invocation) -> dict[str, str]:
         allowance = invocation.account.allowance
@@ -120,6 +127,22 @@ async def _run(invocation: Invocation, command: Command) -> Exit:
         process.close_stdin()
         invocation.lease.stop_with(process.stop)
         return await process.wait()
+
+
+def _add_transcript(result: AgentResult, stdout: bytes) -> None:
+    """For a program that passes on Claude Code's `stream-json`."""
+    from evalrun.runners.claude_code.stream import Stream
+    from evalrun.runners.json_lines import parse
+
+    stream = Stream(lambda _: None)
+    for line in BytesIO(stdout):
+        stream.feed(parse(line), line)
+    told = stream.transcript.result()
+    if told.conversation or told.tool_calls:
+        result.conversation, result.reasoning = told.conversation, told.reasoning
+        result.events, result.tool_calls = told.events, told.tool_calls
+    if stream.transcript.full:
+        result.failure = result.failure or "the agent printed a transcript that is past the limit, so it was cut"
 
 
 def _task(case: Case, prompt: str, arguments: str) -> dict[str, str]:

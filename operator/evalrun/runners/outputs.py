@@ -2,19 +2,22 @@
 
 import heapq
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from evalrun.api.limits import MAX_OUTPUT_BYTES, MIB
 from evalrun.results.records import Content, to_content
-from evalrun.runners.files import Entry, LimitExceeded, make_folder, read_file, walk
+from evalrun.runners.files import Entry, LimitExceeded, make_folder, read_file, run_sized, walk
 
 MAX_FILES = 10_000
 MAX_MODIFIED_BYTES = 8 * MIB
 _COMPARED_BYTES = 4 * MIB
 _SKIPPED = (".git",)
+_SCRATCH = re.compile(r"^\.(claude|work)/|(^|/)(node_modules|__pycache__|\.?venv|\.tox|\.(pytest|mypy|ruff)_cache)/")
 _CLOCK_TICK = 0.01
 """File times move in steps, so a write within this long of the last one may leave them as they were."""
 
@@ -33,12 +36,35 @@ class Collected(NamedTuple):
     deleted_files: list[str]
 
 
+class Changes:
+    """What happens in a workspace from the latest `start` on."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._before: Snapshot = {}
+
+    async def start(self) -> None:
+        self._before = await run_sized(self._workspace, partial(snapshot, self._workspace))
+
+    async def collect(self, outputs: Sequence[str]) -> Collected:
+        return await run_sized(self._workspace, partial(collect, self._workspace, outputs, self._before))
+
+
 def make_output_folders(workspace: Path, outputs: Sequence[str]) -> None:
-    """Create each output that looks like a folder, and the parent of one like `notes.md` or `Makefile`."""
+    """Create each output that looks like a folder, and the parent of any other."""
     for output in outputs:
-        path = PurePosixPath(output)
-        is_folder = output.endswith("/") or not ("." in path.name or path.name[:1].isupper())
-        make_folder(workspace, str(path if is_folder else path.parent))
+        make_folder(workspace, output if names_a_folder(output) else output.rpartition("/")[0])
+
+
+def names_a_folder(output: str) -> bool:
+    """Unlike `notes.md` or `Makefile`."""
+    name = output.rpartition("/")[2]
+    return not ("." in name or name[:1].isupper())
+
+
+def is_scratch(path: str) -> bool:
+    """Whether a tool keeps this file for itself, so that it is no part of the agent's work."""
+    return _SCRATCH.search(path) is not None
 
 
 def snapshot(workspace: Path) -> Snapshot:
@@ -57,7 +83,7 @@ def collect(workspace: Path, outputs: Sequence[str], before: Snapshot) -> Collec
     """Raise `LimitExceeded` if the outputs are past a limit. Other changes are cut to fit instead."""
     names = tuple(str(PurePosixPath(output)) for output in outputs)
     files: dict[str, Content] = {}
-    changed: list[tuple[bool, int, str]] = []
+    changed: list[tuple[bool, bool, int, str]] = []
     missing = set(before)
     left = MAX_OUTPUT_BYTES
     for entry in _files(workspace):
@@ -71,8 +97,8 @@ def collect(workspace: Path, outputs: Sequence[str], before: Snapshot) -> Collec
             if (data := entry.read(entry.status.st_size)) is not None:
                 files[_printable(entry.path)] = to_content(data)
         elif _differs(entry, before.get(entry.path)):
-            # Edits come before new files, and those near the top before the likes of node_modules.
-            changed.append((entry.path not in before, entry.path.count("/"), entry.path))
+            # Edits come before new files, and those near the top before deep ones.
+            changed.append((is_scratch(entry.path), entry.path not in before, entry.path.count("/"), entry.path))
             if len(changed) > 2 * MAX_FILES:
                 changed = heapq.nsmallest(MAX_FILES, changed)
     modified = _read_modified(workspace, [path for *_, path in sorted(changed)[:MAX_FILES]])

@@ -1,7 +1,7 @@
 """What an agent's program has to do: run one step in a workspace."""
 
 import errno
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -46,6 +46,8 @@ class Invocation:
     account: Account
     """Its `allowance` is what this step may spend."""
     lease: Lease | None
+    disregard_changes: Callable[[], Awaitable[None]] | None
+    """Has what is in the workspace by now count as given. None after the first step."""
 
     @property
     def prompt(self) -> str:

@@ -14,6 +14,8 @@ MAX_STDOUT_BYTES = 8 * MIB
 MAX_VALUE_LENGTH = 50_000
 """Of one tool result, or one string of a tool's input."""
 CUT = "[truncated]"
+HOOK_RAN = "hook_response"
+"""The subtype of the `system` event that follows a SessionStart hook."""
 
 _MAX_NESTING = 32
 _EVENT_OVERHEAD = 512

@@ -6,9 +6,9 @@ import shlex
 
 from evalrun.api.agent import Execution
 from evalrun.api.base import Json, camel_case
+from evalrun.cli.importer.permissions import permissions_of
 from evalrun.cli.importer.project import Project
 from evalrun.cli.importer.section import Section, written
-from evalrun.cli.importer.tools import intercept
 
 RUNNERS = ("claude-code", "codex", "cli")
 PROSE = "prose for people"
@@ -35,10 +35,7 @@ def runner_of(top: Section, runner: Section, project: Project) -> Json:
         fields |= runner.renamed("permission_mode", "settings")
         fields["pluginDirs"] = [project.relative(runner, "plugin_dirs", path) for path in runner.texts("plugin_dirs")]
     if kind == "claude-code":
-        inputs, permissions = top.section("inputs"), top.section("permissions")
-        answering, denied = intercept(inputs)
-        denied = list(dict.fromkeys([*permissions.texts("deny"), *denied]))
-        fields |= answering | {"permissions": written({"allow": permissions.texts("allow"), "deny": denied})}
+        fields |= permissions_of(top, fields["permissionMode"], project)
     else:
         top.leave_out("only Claude Code uses it", "inputs", "permissions")
     return written(fields)
@@ -67,6 +64,7 @@ def execution_of(top: Section, execution: Section, runner: Section, secret: str)
     if steps := execution.sections("steps"):
         # Upstream's limits hold for each step, and evalrun's for the trial.
         top.leave_out("each step names its own", "skill")
+        execution.note("steps", "judges get the conversation and events of all steps, and not only the last one's")
         fields["skill"] = skill
         fields["steps"] = [_step(step, timeout or Execution().timeout_seconds) for step in steps]
         timeout = sum(step["timeoutSeconds"] for step in fields["steps"])

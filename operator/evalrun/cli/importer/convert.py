@@ -21,6 +21,7 @@ from evalrun.cli.importer.project import Options, Project, find_project, git_sou
 from evalrun.cli.importer.section import Findings, Section, written
 from evalrun.datasets.files import is_within
 from evalrun.datasets.staging import default_include
+from evalrun.runners.outputs import names_a_folder
 
 __all__ = ["Imported", "Options", "convert", "looks_like_eval_yaml"]
 
@@ -75,6 +76,9 @@ def _spec(top: Section, runner: Section, project: Project, options: Options, nam
     secret, models = options.secret or DEFAULT_SECRET, top.section("models")
     agent = runner_of(top, runner, project)
     execution, trial_cap = execution_of(top, top.section("execution"), runner, secret)
+    if "pluginDirs" not in agent and agent["type"] != "cli" and project.is_plugin_of(execution.get("skill", "")):
+        runner.note("plugin_dirs", "the skill is of the project's own plugin, so that is loaded")
+        agent["pluginDirs"] = ["."]
     command = " ".join(agent.get("command", ()))
     if trial_cap and agent["type"] != "claude-code" and "{max_budget_usd}" not in command:
         top.findings.left_out["this runner never enforced it"], trial_cap = ["execution.max_budget_usd"], None
@@ -156,8 +160,10 @@ def _dataset(dataset: Section, project: Project) -> Json:
 def _output_path(output: Section) -> str | None:
     output.leave_out(PROSE, "schema", "types")
     output.leave_out("only for batch mode", "batch_pattern")
-    output.leave_out("judges always get every tool call", "tool")
-    return output.text("path")
+    output.leave_out("judges get every tool call that the runner records", "tool")
+    path = output.text("path")
+    # Upstream makes a folder of each name that has no suffix.
+    return f"{path}/" if path and not (Path(path).suffix or names_a_folder(path)) else path
 
 
 def _check_matrix(top: Section, templates: str) -> None:

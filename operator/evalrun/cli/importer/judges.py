@@ -1,5 +1,8 @@
 """Judges and their thresholds."""
 
+import re
+from pathlib import Path
+
 from evalrun.api.base import Json
 from evalrun.cli.importer.agent import PROSE
 from evalrun.cli.importer.plan import routing_of
@@ -17,6 +20,8 @@ _KINDS = {
     "module": "module",
 }
 """Where a judge has several, the first counts."""
+_READS_STEPS = re.compile(r"""\boutputs(\.steps\b|(\[|\.get\()["']steps["'])""")
+_JINJA = re.compile(rb"\{[{%]")
 _FOR_MODELS = ("model", "samples", "context", "provider_options", "agent")
 
 
@@ -47,11 +52,16 @@ def _judge(judge: Section, project: Project) -> Json:
         fields["promptFile"] = project.relative(judge, kind, text)
     if kind == "module":
         fields["function"] = judge.text("function")
+    if _READS_STEPS.search(text or ""):
+        judge.refuse(kind, "`outputs` has no `steps`; have each step write a file, and judge those")
     if kind in ("check", "module"):
         judge.leave_out("only a model judge uses it", *_FOR_MODELS)
         return written(fields)
     fields |= {"model": judge.text("model"), "samples": judge.value("samples")}
     fields["context"] = [project.relative(judge, "context", path) for path in judge.texts("context")]
+    for file in filter(Path.is_file, (project.root / path for path in fields["context"])):
+        if _JINJA.search(file.read_bytes()):
+            judge.refuse("context", f"{file.name} holds Jinja2, and context is plain text; move that into the prompt")
     options = judge.section("provider_options")
     routing = routing_of(options.section("routing"))
     fields["providerOptions"] = written(options.renamed("fallbacks", "max_tokens") | {"routing": routing})

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evalrun.api.base import Json
 from evalrun.cli.importer.section import Section, written
+from evalrun.judges.identity import code_digests
 
 _PUBLIC_SSH = re.compile(r"(?:ssh://)?git@(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)[:/](.+)")
 _WORD_WITH_PATH = re.compile(r"(?:\$\{?\w+\}?/)?([-\w./]+)")
@@ -59,8 +60,17 @@ class Project:
         for word in (word for command in commands for word in _WORD_WITH_PATH.findall(command)):
             path = Path(os.path.normpath(word))
             if len(word) < 256 and not path.is_absolute() and ".." not in path.parts and (self.root / path).is_file():
-                found.append(str(path.parent if path.parent.name in _SCRIPT_FOLDERS else path))
+                found += [str(path.parent)] if path.parent.name in _SCRIPT_FOLDERS else self._with_imports(path)
         return list(dict.fromkeys(found))
+
+    def is_plugin_of(self, skill: str) -> bool:
+        """Whether this is `PLUGIN:NAME`, and the project is a plugin with a skill of that name."""
+        name = skill.partition(":")[2]
+        return bool(name) and (self.root / ".claude-plugin").is_dir() and (self.root / "skills" / name).is_dir()
+
+    def _with_imports(self, script: Path) -> list[str]:
+        imported = code_digests(self.root / script.parent, script.stem) if script.suffix == ".py" else {}
+        return [str(script), *(str(script.parent / name) for name in imported)]
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -57,6 +57,15 @@ def settings(frozen: FrozenRun, roles: Roles, env: Mapping[str, str]) -> Json:
     return {"availableModels": models, "fallbackModel": [], **own, "env": pinned | as_object(own.get("env"))}
 
 
+def able_to_read(folders: Sequence[str], given: Json) -> Json:
+    """These settings, under which a skill may read its plugin's files though they lie outside the workspace."""
+    if not folders:
+        return given
+    permissions = as_object(given.get("permissions"))
+    known = permissions.get("additionalDirectories") or []
+    return given | {"permissions": permissions | {"additionalDirectories": [*known, *folders]}}
+
+
 def model_aliases(model: str, small: str | None = None) -> dict[str, str]:
     """A skill may ask for `opus`, and Claude Code gives small jobs of its own to `haiku`."""
     if is_alias(model):

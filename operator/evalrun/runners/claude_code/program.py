@@ -35,10 +35,10 @@ class ClaudeCode:
         self._prompts = [step.prompt for step in spec.execution.steps] or [spec.execution.prompt]
         self._env = launch.environment(frozen, roles)
         self._inherit = sorted(CLAUDE_CODE_ALLOWLIST | {variable.name for variable in spec.execution.env})
+        self._settings = launch.settings(frozen, roles, self._env)
         self._argv = [
             *launch.HEADLESS,
             f"--model={roles.skill.model}",
-            launch.json_flag("settings", launch.settings(frozen, roles, self._env)),
             *launch.permission_flags(runner),
             *([f"--effort={runner.effort}"] if runner.effort else []),
         ]
@@ -47,7 +47,9 @@ class ClaudeCode:
         pass
 
     async def prepare(self, sandbox: Sandbox, shared: Path) -> None:
-        self._argv += [f"--plugin-dir={shared / folder}" for folder in self._runner.plugin_dirs]
+        plugins = [str(shared / folder) for folder in self._runner.plugin_dirs]
+        self._argv += [f"--plugin-dir={folder}" for folder in plugins]
+        self._argv.append(launch.json_flag("settings", launch.able_to_read(plugins, self._settings)))
 
     async def run(self, invocation: Invocation) -> AgentResult:
         roles, account, lease, workspace = self._roles, invocation.account, invocation.lease, invocation.workspace
@@ -66,6 +68,7 @@ class ClaudeCode:
             tab,
             workspace.home,
             answer=answerer.answer if self._runner.auto_answer else None,
+            after_start_hooks=invocation.disregard_changes,
             figure_is_bill=roles.skill.at_list_price,
         )
         ending = await session.run(

@@ -37,12 +37,20 @@ class ClaudeSession(Session):
     """With `figure_is_bill`, its own cost is booked as reported, and otherwise as an estimate."""
 
     def __init__(
-        self, task: Task, tab: Tab, home: Path, *, answer: Answer | None = None, figure_is_bill: bool = False
+        self,
+        task: Task,
+        tab: Tab,
+        home: Path,
+        *,
+        answer: Answer | None = None,
+        after_start_hooks: Callable[[], Awaitable[None]] | None = None,
+        figure_is_bill: bool = False,
     ) -> None:
         self.stream = Stream(tab.record)
         super().__init__(tab, self.stream.transcript)
         self._task = task
         self._answer = answer
+        self._after_start_hooks = after_start_hooks
         self._figure_is_bill = figure_is_bill
         self._prompted = False
         self.other_skills: list[str] | None = None
@@ -56,19 +64,16 @@ class ClaudeSession(Session):
 
     @property
     def turns(self) -> int | None:
-        return self.stream.turns
+        return len(self.tab.calls) if self.tab.calls or self.stream.result else None
 
     def begin(self, process: Process) -> None:
-        if self._task.skill:
-            # It would hand an unknown slash command to the model as text, so first ask which ones it has.
-            _send(process, {"type": "control_request", "request_id": "skills", "request": {"subtype": "initialize"}})
-        else:
-            self._prompt(process, self._task.text, verbatim=self._task.verbatim)
+        """The reply comes once its own start hooks have run, and lists its skills."""
+        _send(process, {"type": "control_request", "request_id": "ready", "request": {"subtype": "initialize"}})
 
     async def handle(self, process: Process, event: Json, line: bytes) -> None:
         kind, subtype = event.get("type"), event.get("subtype")
         if kind == "control_response":
-            self._invoke_skill(process, as_object(as_object(event.get("response")).get("response")))
+            await self._give_task(process, as_object(as_object(event.get("response")).get("response")))
         elif kind == "control_request":
             await self._decide(process, event)
         elif subtype == "session_state_changed":
@@ -147,9 +152,18 @@ class ClaudeSession(Session):
         if not self._answer:
             process.close_stdin()
 
-    def _invoke_skill(self, process: Process, reply: Json) -> None:
+    async def _give_task(self, process: Process, reply: Json) -> None:
         if self._prompted or self.stopped:
             return
+        if self._after_start_hooks and self.stream.ran_hooks:
+            await self._after_start_hooks()
+        if self._task.skill:
+            self._invoke_skill(process, reply)
+        else:
+            self._prompt(process, self._task.text, verbatim=self._task.verbatim)
+
+    def _invoke_skill(self, process: Process, reply: Json) -> None:
+        """It would hand an unknown slash command to the model as text."""
         skill, commands = self._task.skill, as_objects(reply.get("commands"))
         names = [as_string(command.get("name")) for command in commands]
         in_plugins = [name for name in names if name.partition(":")[2] == skill]

@@ -9,7 +9,7 @@ from evalrun.api.reasons import shorten
 from evalrun.providers.usage import inline_cost
 from evalrun.runners.json_lines import as_amount, as_count, as_object, as_objects, as_string
 from evalrun.runners.tab import Call
-from evalrun.runners.transcript import Transcript
+from evalrun.runners.transcript import HOOK_RAN, Transcript
 
 _MADE_UP = "<synthetic>"
 """The model of a message that Claude Code wrote itself, such as an error."""
@@ -28,7 +28,7 @@ class Stream:
         self.transcript = Transcript()
         self.result: Json = {}
         """The last one. A background subagent brings a second, and each has the cost of the whole session."""
-        self.turns: int | None = None
+        self.ran_hooks = False
         self.retry: Json = {}
         """The last `api_retry` event, until a reply arrives."""
         self.waiting = False
@@ -57,7 +57,6 @@ class Stream:
         elif kind == "result":
             self.result, self.resumed, self.working = event, False, False
             turns = as_count(event.get("num_turns"))
-            self.turns = (self.turns or 0) + turns
             cost = as_amount(event.get("total_cost_usd"))
             self.transcript.note({"type": "result", "cost_usd": cost, "num_turns": turns, "timestamp": None})
 
@@ -113,6 +112,7 @@ class Stream:
         if subtype == "api_retry":
             self.dropped |= event.get("error") == "unknown" and not (event.get("error_status") or self._streaming)
             self.retry, self.waiting, self._streaming = event, False, None
+        self.ran_hooks |= subtype == HOOK_RAN
         model = {"model": as_string(event.get("model"))} if subtype == "init" else {}
         self.transcript.note({"type": "system", "subtype": shorten(subtype), **model, **_origin(event)})
 
