@@ -1365,7 +1365,8 @@ spec:
               ttlSecondsAfterFinished:
                 type: integer
                 minimum: 0
-                description: Delete the run and its pages this long after it ends. A GitOps tool would then apply it again.
+                description: Delete the run and its pages this long (at least 5 s) after it ends. A GitOps tool would apply
+                  it again.
               suspend:
                 type: boolean
                 description: Stop the pods and keep the stored trials. Set it back to go on.
@@ -1648,6 +1649,9 @@ spec:
                   retried:
                     type: integer
                     description: Trials that took more than one attempt.
+                  redacted:
+                    type: integer
+                    description: Trials whose result held a secret, so that judges saw `[REDACTED]` in its place.
                   reused:
                     type: integer
                     description: Trials whose agent result came from `reuse.runRef`.
@@ -1766,6 +1770,9 @@ spec:
                       source:
                         type: string
                         description: How the figure is known.
+                      unpricedRequests:
+                        type: integer
+                        description: Calls that `usd` lacks, since they came with no cost and no priced tokens.
                       confidence:
                         enum:
                         - high

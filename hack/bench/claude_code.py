@@ -72,7 +72,7 @@ async def _take_turns(folder, env):
 async def _trial(runner, root):
     workspace = Workspace(root)
     workspace.create()
-    account = TrialAccount(Side("runUSD", None, Spend()), changed=lambda: None)
+    account = TrialAccount(Side(None, Spend()), changed=lambda: None)
     start = time.perf_counter()
     result = await runner.run(Attempt(Trial(0, Case("one", {}, {}), 1), account, workspace))
     assert result.files == {"a.txt": "A"}, result.failure

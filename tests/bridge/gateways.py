@@ -84,7 +84,7 @@ async def gateway(standin):
         env = variables_for(way, key, standin) | (env or {})
         frozen, roles = FrozenRun(id=RUN, spec=run, plan=plan), resolve(run, plan, env)
         meter = await stack.enter_async_context(serve(frozen, roles, Pricer(run), Redactor.for_environment(env)))
-        side = Side("runUSD", run_cap, Spend())
+        side = Side(run_cap, Spend())
 
         async def trial(cap=None):
             account, own = Account(side, lambda: None, cap), AsyncExitStack()

@@ -213,6 +213,6 @@ async def test_a_command_is_not_failed_for_what_a_reused_workspace_lacks(new_sit
     await first.run_pod()
     second = new_site(**fields, judges=[{"name": "tests", "command": ["false"]}])
     second.frozen.reuse = FinishedRun(id=first.frozen.id, status=first.status)
-    second.earlier, second.results = {"reuse": first.directory()}, first.results.with_name("again")
+    second.earlier, second.results = {first.frozen.id.uid: first.directory()}, first.results.with_name("again")
     await second.run_pod()
     assert gap in second.pages.records[0].verdicts["tests"].error

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from evalrun.api.status import Cost
+from evalrun.cli import wording
 from tests.cluster.harness import wait_until
 from tests.specs import ALWAYS, cases, shell
 
@@ -254,3 +256,30 @@ def test_paths_that_start_above_the_manifest_ask_for_the_source(local, tmp_path)
     local.folder = tmp_path / "eval"
     local.folder.mkdir()
     assert local.run(dataset={"path": "cases.jsonl"}).message.endswith(f"pass --source {tmp_path}")
+
+
+def test_finishing_a_regrade_that_stopped_short_pays_for_no_result_or_verdict_again(local, standin, chat):
+    chat["dataset"] = cases(5)
+    local.run(**chat | {"judges": [ALWAYS]}, name="first")
+    second = local.run(**chat, name="second", reuse={"runRef": {"name": "first"}}, budget={"judgeUSD": 0.15})
+    assert (second.reason, second.status["progress"]) == ("BudgetExceeded", "2/5")
+    third = local.run(**chat, reuse={"runRef": {"name": "second"}})
+    assert (third.reason, third.status["trials"]["reused"]) == ("Passed", 5)
+    assert (len(agent_calls(standin, chat)), len(standin.calls(prompt="It is good."))) == (5, 5)
+
+
+def test_a_word_of_the_eval_is_no_secret_and_any_redaction_is_counted(local):
+    env = {"DB_PASSWORD": "postgres", "DB_AUTH_METHOD": "certificate", "ADMIN_PASSWORD": "swordfish"}
+    dataset = {"cases": [{"input": {"n": n}, "annotations": {"answer": "postgres"}} for n in ("0", "1")]}
+    runner = shell('echo postgres certificate; [ "$1" = 0 ] || echo "$ADMIN_PASSWORD"')
+    run = local.run(env=env, dataset=dataset, runner=runner)
+    said = [row["conversation"].split() for row in run.rows("outputs")]
+    assert said == [["postgres", "certificate"], ["postgres", "certificate", "[REDACTED]"]]
+    assert run.status["trials"]["redacted"] == 1
+
+
+def test_a_sum_that_lacks_calls_says_how_many(local, standin, chat):
+    standin.usage(omit=True, times=3)
+    cost = local.run(**chat | {"judges": [ALWAYS]}, dataset=cases(4)).status["cost"]
+    assert cost["agent"] == {"usd": 0.1, "source": "declared:prices", "unpricedRequests": 3}
+    assert "(declared:prices) plus 3 calls with no price" in wording.bill(Cost.model_validate(cost))

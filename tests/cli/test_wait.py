@@ -102,3 +102,20 @@ def test_starting_up_imports_nothing_heavy():
     code = "import sys, evalrun.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"aiohttp", "asyncio", "jinja2", "kubernetes", "obstore", "pydantic", "yaml"} & set(loaded)
+
+
+def test_a_directory_whose_pods_were_stopped_says_so_and_is_not_waited_on_for_ever(mixed, tmp_path, monkeypatch):
+    copy = shutil.copytree(mixed, tmp_path / "copy", ignore=shutil.ignore_patterns("summary.json"))
+    shard = copy / "shards/0.json"
+    shard.write_text(json.dumps(json.loads(shard.read_text()) | {"state": "interrupted"}))
+    assert "its pods were stopped" in evalrun("show", copy).stdout
+    monkeypatch.setattr("evalrun.cli.following._NEXT_POD_SECONDS", 0)
+    assert "has not gone on" in evalrun("wait", copy, code=3).stderr
+
+
+def test_trouble_with_the_output_is_not_taken_for_a_verdict(mixed):
+    done = subprocess.run([EVALRUN, "show", mixed], env={"PYTHONIOENCODING": "ascii"}, capture_output=True, check=False)
+    assert (done.returncode, b"GateFailed" in done.stdout) == (0, True)
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([EVALRUN, "wait", mixed, "-o", "json"], stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, b"Traceback" in done.stderr, b"No space left" in done.stderr) == (3, False, True)

@@ -131,6 +131,20 @@ def test_regrading_with_a_new_judge_makes_no_agent_call(namespace, standin, buck
     )
 
 
+def test_finishing_a_cancelled_regrade_takes_the_rest_from_the_run_before(namespace, standin, bucket):
+    key = model_keys(namespace, standin)
+    namespace.run(chat_run("first", 3, results=in_bucket(namespace, bucket)))
+    judges = [{"name": "kind", "model": "openai:/gpt-5", "rubric": "It is kind."}]
+    standin.hold(model="gpt-5", prompt="case-1-end")
+    namespace.apply(chat_run("second", 3, judges=judges, reuse=ref("first")))
+    namespace.wait("second", completed(2))
+    namespace.patch("second", {"spec": {"cancel": True}})
+    standin.clear()
+    status = namespace.run(chat_run("third", 3, judges=judges, reuse=ref("second")))
+    assert (status["phase"], status["trials"]["reused"]) == ("Succeeded", 3)
+    assert sum(call.model != "gpt-5" for call in standin.calls(key=key)) == 3
+
+
 def test_reuse_finishes_a_cancelled_run_and_pays_only_for_the_rest(namespace, standin):
     model_keys(namespace, standin)
     standin.hold(prompt="case-2-end")

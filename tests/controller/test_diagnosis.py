@@ -135,3 +135,9 @@ def test_a_job_whose_pod_is_lost_is_named_and_replaced():
     assert (diagnosis.idling([terminating], at(35)), diagnosis.lost_pod([terminating], at(35))) == (False, None)
     assert diagnosis.idling([terminating], at(45))
     assert diagnosis.lost_pod([terminating], at(45)).reason == "NodeLost"
+
+
+def test_a_job_that_starts_again_says_how_its_last_pod_died():
+    assert diagnosis.starting(JOB, []).message == "the Job job is starting"
+    message = diagnosis.starting(JOB, [pod("Failed", bridge=ended(137))]).message
+    assert "exited with code 137; if it ran out of memory, raise pod.bridgeResources" in message

@@ -157,7 +157,7 @@ def test_one_claim_is_one_volume_and_only_the_results_are_writable():
     } == {
         "/evalrun/source": ("", True),
         "/evalrun/results": ("new", False),
-        "/evalrun/earlier/reuse": ("old", True),
+        f"/evalrun/earlier/{RUN.uid}": ("old", True),
     }
 
 

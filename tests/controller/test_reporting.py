@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from evalrun.api.reasons import Reason, Wait
-from evalrun.controller.archive import tidy
+from evalrun.controller.archive import tidy, ttl_left
 from evalrun.controller.cache import Cache
 from evalrun.controller.reporting import report
 from evalrun.controller.run import Memory, Run, State
@@ -44,3 +44,10 @@ async def test_an_expired_run_that_someone_elses_finalizer_holds_is_left_alone()
     body, cache = {"metadata": metadata, "spec": {"ttlSecondsAfterFinished": 1}, "status": status}, Cache()
     run = Run(body, Memory("uid"), cache, START + timedelta(seconds=5))
     assert await tidy(SimpleNamespace(cache=cache), run) is None
+
+
+def test_a_run_with_no_time_to_live_still_shows_its_verdict_for_a_moment():
+    status = {"phase": "Succeeded", "completionTime": START.isoformat()}
+    body = {"metadata": {"namespace": "team", "name": "a", "uid": "uid"}, "status": status}
+    runs = (body | {"spec": {"ttlSecondsAfterFinished": ttl}} for ttl in (0, 60))
+    assert [ttl_left(Run(each, Memory("uid"), Cache(), START + timedelta(seconds=1))) for each in runs] == [4, 59]

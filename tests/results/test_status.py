@@ -5,10 +5,11 @@ import pytest
 from evalrun.api.frozen import FinishedRun, FrozenPlan
 from evalrun.api.judges import Threshold
 from evalrun.api.plan import PlanSpec
-from evalrun.api.reasons import Reason
+from evalrun.api.reasons import Reason, RunError
+from evalrun.results.earlier import check_earlier
 from evalrun.results.records import TrialRecord, Verdict
 from evalrun.results.summary import decide, inline_case_count, shard_count
-from evalrun.results.tally import Tally, failures_of, falls_short
+from evalrun.results.tally import Audit, Tally, failures_of, falls_short
 from tests.results.test_summary import shard, status_of
 from tests.specs import ALWAYS, cases, frozen, spec
 
@@ -174,3 +175,18 @@ def test_a_run_with_no_plan_and_no_failure_reports_neither():
     shards[0].tally.audit.violations = 1
     assert decide(run, shards).reason == Reason.PASSED
     assert status_of(run, shards).to_json().keys().isdisjoint({"routing", "failures"})
+
+
+@pytest.mark.parametrize("policy", ["strict", "warn"])
+def test_reuse_does_not_launder_requests_that_were_served_outside_their_pins(policy):
+    run = frozen()
+    run.plan = FrozenPlan(spec=PlanSpec.model_validate({"routing": {"policy": policy}}))
+    (strayed,) = finished(run, True, True)
+    strayed.tally.audit = Audit(audited=2, violations=2, served={"deepinfra": 2})
+    run.reuse = FinishedRun(id=run.id, status=status_of(run, [strayed]))
+    if policy == "strict":
+        with pytest.raises(RunError, match="outside their pins"):
+            check_earlier(run)
+    else:
+        check_earlier(run)
+        assert status_of(run, finished(run, True, True)).routing == run.reuse.status.routing

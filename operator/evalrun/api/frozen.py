@@ -55,6 +55,19 @@ class FinishedRun(Model):
     id: RunId
     status: RunStatus
     results: Results | None = None
+    origin: "FinishedRun | None" = None
+    """The run that this one was reusing when it stopped short, which holds results that it never reached."""
+
+    @property
+    def stopped_short(self) -> bool:
+        return not self.status.trials or self.status.trials.completed < self.status.trials.total
+
+    @property
+    def lineage(self) -> "list[FinishedRun]":
+        """Itself, and then each origin that measured the same."""
+        origin = self.origin
+        same = origin and origin.status.agent_fingerprint == self.status.agent_fingerprint
+        return [self, *(origin.lineage if origin and same else ())]
 
 
 class FrozenRun(Model):

@@ -6,6 +6,8 @@ MAX_TRIALS = 50_000
 MAX_SHARDS = 500
 MAX_ISOLATED_TRIALS = 5_000
 """With a pod and a page for each trial, the API server is what gives way."""
+MAX_ORIGINS = 4
+"""How far back `reuse` follows runs that each stopped short while reusing another."""
 MAX_JUDGES = 32
 MAX_OUTPUT_BYTES = 64 * MIB
 MAX_PAGE_BYTES_PER_RUN = 32 * MIB

@@ -93,6 +93,12 @@ class RunError(Exception):
         return Outcome(reason=self.reason, message=self.message)
 
 
+def budget_spent(*, by_judges: bool, cap: float | None = None) -> RunError:
+    spent = f"budget.{'judgeUSD' if by_judges else 'runUSD'}{f' of ${cap:g}' if cap else ''} is spent"
+    fix = "To finish, name this run in the reuse.runRef of a new one, which has a budget of its own"
+    return RunError(Reason.BUDGET_EXCEEDED, f"{spent}. {fix}")
+
+
 class Fault(Exception):
     """Something outside the agent went wrong in one attempt. It is tried again, and then left unscored.
 

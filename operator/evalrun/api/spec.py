@@ -143,7 +143,7 @@ class RunSpec(Model):
     queue_name: Name | None = None
     """A Kueue LocalQueue that admits the Job."""
     ttl_seconds_after_finished: Annotated[int, Field(ge=0)] | None = None
-    """Delete the run and its pages this long after it ends. A GitOps tool would then apply it again."""
+    """Delete the run and its pages this long (at least 5 s) after it ends. A GitOps tool would apply it again."""
     suspend: bool = False
     """Stop the pods and keep the stored trials. Set it back to go on."""
     cancel: bool = False

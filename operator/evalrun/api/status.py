@@ -53,6 +53,8 @@ class TrialCounts(Observed):
     """Trials that some judge has no verdict for."""
     retried: int = 0
     """Trials that took more than one attempt."""
+    redacted: int = 0
+    """Trials whose result held a secret, so that judges saw `[REDACTED]` in its place."""
     reused: int = 0
     """Trials whose agent result came from `reuse.runRef`."""
 
@@ -115,6 +117,8 @@ class AgentCost(Observed):
     """What the agent spent. Absent when that is unknown."""
     source: str
     """How the figure is known."""
+    unpriced_requests: int | None = None
+    """Calls that `usd` lacks, since they came with no cost and no priced tokens."""
     confidence: Literal["high", "medium", "low"] | None = None
     """How well OpenRouter's records bear it out."""
     coverage: float | None = None

@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from evalrun.api.reasons import Reason, RunError
+from evalrun.api.reasons import Reason, RunError, budget_spent
 from evalrun.api.spec import Budget
 from evalrun.bridge.site import Pages
 from evalrun.results.cost import dollars
@@ -17,7 +17,6 @@ _FRESH_SECONDS = 1
 class Side:
     """The agent's spend, or the judges'."""
 
-    cap_name: str
     cap: float | None
     spend: Spend
     elsewhere: float = 0
@@ -42,8 +41,8 @@ class Side:
 
 class Budgets:
     def __init__(self, caps: Budget, tally: Tally, pages: Pages, shards: int) -> None:
-        self.agent = Side("runUSD", caps.run_usd, tally.agent)
-        self.judge = Side("judgeUSD", caps.judge_usd, tally.judge)
+        self.agent = Side(caps.run_usd, tally.agent)
+        self.judge = Side(caps.judge_usd, tally.judge)
         self._pages, self._shards = pages, shards
         self._shared = shards > 1 and bool(caps.run_usd or caps.judge_usd)
         self._exchanged_at = float("-inf")
@@ -54,11 +53,7 @@ class Budgets:
         """Why no more trials may start, if that is so."""
         for side in (self.agent, self.judge):
             if side.spent:
-                return RunError(
-                    Reason.BUDGET_EXCEEDED,
-                    f"budget.{side.cap_name} of ${side.cap:g} is spent. To finish, raise it in a new run that names "
-                    "this one in reuse.runRef",
-                )
+                return budget_spent(by_judges=side is self.judge, cap=side.cap)
             if side.unpriced_model:
                 return RunError(
                     Reason.INVALID_SPEC,

@@ -36,7 +36,7 @@ class EarlierTrials:
     @classmethod
     async def open(cls, site: Site, field: EarlierField, run: FinishedRun, cases: Collection[str]) -> Self:
         try:
-            directory = site.earlier_directory(field, run)
+            directory = site.earlier_directory(run)
             earlier = cls(run, directory)
             await earlier._read(directory.read_lines() if directory else site.earlier_pages(run), cases)
         except (StorageError, ApiError) as error:

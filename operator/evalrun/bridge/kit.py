@@ -1,7 +1,7 @@
 """Gathers all that a shard's trials need, and finds what is wrong with it before anything is spent."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +57,8 @@ class Kit:
     panel: Panel
     sidecars: dict[layout.Sidecar, Sidecar]
     baseline: EarlierTrials | None
-    reuse: EarlierTrials | None
+    reuse: Sequence[EarlierTrials]
+    """The first that has a trial's result counts."""
 
 
 async def gather_material(spec: RunSpec, site: Site, known: DatasetStatus | None = None) -> Material:
@@ -94,6 +95,7 @@ async def assemble(
     spec = frozen.spec
     roles = resolve(spec, frozen.plan, site.env, local=site.local, run_uid=frozen.id.uid)
     check_caps(spec, roles)
+    redactor.spare_words_of(_own_texts(spec, material.cases))
     pricer = Pricer(spec)
     clients = Clients(spec.execution.max_attempts, pricer)
     clients.warm(roles.routes)
@@ -130,13 +132,19 @@ async def assemble(
     own = {case.id for case in _own(material, trials, spec)}
     compared = frozen.baseline if any(judge.pairwise for judge in spec.judges) else None
     baseline = await EarlierTrials.open(site, "baseline", compared, own) if compared else None
-    reuse = await EarlierTrials.open(site, "reuse", frozen.reuse, own) if frozen.reuse else None
+    reuse = [await EarlierTrials.open(site, "reuse", run, own) for run in frozen.reuse.lineage] if frozen.reuse else []
 
     for endpoint in filter(None, (spec.endpoints.skill, spec.endpoints.judge)):
         await clients.wait_until_answers(endpoint.base_url, on_waiting)
     if shared:
         stager.stage_shared(shared)
     return Kit(material.cases, shards, trials, setup, roles, redactor, stager, runner, panel, sidecars, baseline, reuse)
+
+
+def _own_texts(spec: RunSpec, cases: Sequence[Case]) -> Iterator[str]:
+    """What the eval asks and expects."""
+    yield from (str(spec.execution.prompt), *(f"{judge.check} {judge.prompt} {judge.rubric}" for judge in spec.judges))
+    yield from (f"{case.input} {case.annotations}" for case in cases)
 
 
 def _own(material: Material, trials: range, spec: RunSpec) -> Sequence[Case]:

@@ -10,7 +10,7 @@ from evalrun.api.reasons import Reason, RunError
 from evalrun.api.status import DatasetStatus
 from evalrun.bridge.run_directory import RunDirectory
 from evalrun.bridge.sidecar import Sidecar
-from evalrun.bridge.site import EarlierField, Pages
+from evalrun.bridge.site import Pages
 from evalrun.providers.environment import agent_masks
 from evalrun.results.progress import Progress
 from evalrun.results.records import TrialRecord
@@ -55,7 +55,8 @@ class LocalSite:
     work: Path
     """An empty folder for the sidecars' volumes."""
     results: Path
-    earlier: Mapping[EarlierField, RunDirectory]
+    earlier: Mapping[str, RunDirectory]
+    """By the UID of each run."""
     private: Sequence[Path]
     """What the agent must neither get nor read, such as the manifest."""
     shard: int = 0
@@ -76,8 +77,8 @@ class LocalSite:
     def directory(self) -> RunDirectory:
         return RunDirectory.in_folder(self.results, create=True)
 
-    def earlier_directory(self, field: EarlierField, run: FinishedRun) -> RunDirectory:
-        return self.earlier[field]
+    def earlier_directory(self, run: FinishedRun) -> RunDirectory:
+        return self.earlier[run.id.uid]
 
     def earlier_pages(self, run: FinishedRun) -> AsyncIterator[bytes]:
         raise AssertionError("a local run always has a directory")

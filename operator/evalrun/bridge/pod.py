@@ -20,7 +20,7 @@ from evalrun.bridge.kit import gather_material
 from evalrun.bridge.pages import ClusterPages, Superseded, read_lines
 from evalrun.bridge.shard import run_shard
 from evalrun.bridge.sidecar import Sidecar
-from evalrun.bridge.site import EarlierField, Pages
+from evalrun.bridge.site import Pages
 from evalrun.bridge.stop import Stop
 from evalrun.bridge.storage import StorageError
 from evalrun.kube.client import Connection, Kube
@@ -80,8 +80,8 @@ class PodSite:
             return None
         return _open(self._frozen.id, results, layout.RESULTS_DIR, layout.STORAGE_SECRET_DIR, create=True)
 
-    def earlier_directory(self, field: EarlierField, run: FinishedRun) -> "RunDirectory | None":
-        mount = layout.EARLIER_RESULTS_DIR / field
+    def earlier_directory(self, run: FinishedRun) -> "RunDirectory | None":
+        mount = layout.EARLIER_RESULTS_DIR / run.id.uid
         return _open(run.id, run.results, mount, mount) if run.results else None
 
     def earlier_pages(self, run: FinishedRun) -> AsyncIterator[bytes]:

@@ -142,7 +142,7 @@ class RunDirectory:
         outcome = decide(frozen, shards)
         status = RunStatus()
         summarise(status, frozen, shards, final=outcome is not None)
-        reason, message = (outcome.reason, outcome.message) if outcome else (Phase.RUNNING, "not all trials are stored")
+        reason, message = (outcome.reason, outcome.message) if outcome else _open_state(shards)
         set_state(status, reason, message, generation=1, now=datetime.now(UTC))
         return status
 
@@ -172,6 +172,13 @@ class RunDirectory:
         for start in range(0, len(paths), at_once):
             for data in await asyncio.gather(*map(self._get, paths[start : start + at_once])):
                 yield data or b""
+
+
+def _open_state(shards: Sequence[Progress]) -> tuple[Phase, str]:
+    """Only the operator knows why pods were stopped, and it cannot write here."""
+    if any(shard.state == "interrupted" for shard in shards) and not any(shard.active for shard in shards):
+        return Phase.SUSPENDED, "its pods were stopped; the EvalRun says whether by a cancel, a deadline or a pause"
+    return Phase.RUNNING, "not all trials are stored"
 
 
 def _unless_missing(operation: Callable[[], T]) -> T | None:

@@ -63,10 +63,12 @@ class Trials:
     async def run(self, trial: Trial, attempts: int) -> TrialRecord:
         """`attempts` is how many were lost with earlier pods."""
         record = _blank(trial, attempts)
-        earlier = self.kit.reuse and await self.kit.reuse.record(trial)
-        if earlier and earlier.result:
-            await self._reuse(trial, record, earlier, earlier.result)
-            return record
+        for run in self.kit.reuse:
+            if (earlier := await run.record(trial)) and earlier.result:
+                record.verdicts = run.verdicts_that_stand(earlier, self.kit.setup.fingerprints.judges)
+                record.redacted = earlier.redacted
+                await self._reuse(trial, record, earlier.result)
+                return record
         account = self.accounts.for_agent(trial.index)
         record.agent_charges = account.charges
         attempt = 0
@@ -75,8 +77,9 @@ class Trials:
             record.attempts += 1
             try:
                 async with self._workspace(trial) as workspace:
-                    result = await self._result(Attempt(trial, account, workspace), account)
-                    record.attempts += result.retries
+                    raw = await self._result(Attempt(trial, account, workspace), account)
+                    result = self.kit.redactor.model(raw)
+                    record.attempts, record.redacted = record.attempts + result.retries, result is not raw
                     await self._judge(trial, record, result, workspace)
                     return record
             except (Fault, OSError) as fault:
@@ -123,7 +126,7 @@ class Trials:
             raise Fault("the run's budget was spent before the agent had finished", final=True)
         self._outage.cases.clear()
         self._require_sidecars("verifier", "grader")
-        return self.kit.redactor.model(mended(result))
+        return mended(result)
 
     def _require_sidecars(self, *names: layout.Sidecar) -> None:
         """A trial that comes to a sidecar which is dead already is not to blame, so the next pod runs it."""
@@ -131,9 +134,7 @@ class Trials:
             if (sidecar := self.kit.sidecars.get(name)) and sidecar.lost.done():
                 raise SidecarLost(sidecar.lost.result())
 
-    async def _reuse(self, trial: Trial, record: TrialRecord, earlier: TrialRecord, result: AgentResult) -> None:
-        assert self.kit.reuse
-        record.verdicts = self.kit.reuse.verdicts_that_stand(earlier, self.kit.setup.fingerprints.judges)
+    async def _reuse(self, trial: Trial, record: TrialRecord, result: AgentResult) -> None:
         judged = [verdict.cost_usd for name, verdict in record.verdicts.items() if name in self.kit.roles.judges]
         paid = [result.cost_usd, *judged]
         record.attempts, record.reused = 1, True

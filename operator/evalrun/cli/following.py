@@ -7,9 +7,11 @@ from contextlib import suppress
 from rich.console import Console
 
 from evalrun.api.frozen import FrozenRun
+from evalrun.api.reasons import Phase
 from evalrun.api.status import RunStatus
 from evalrun.bridge.storage import StorageError
 from evalrun.cli import display
+from evalrun.cli.reading.directory import DirectorySource
 from evalrun.cli.reading.finder import Finder
 from evalrun.cli.reading.source import Run, Source
 from evalrun.kube.errors import ApiError
@@ -19,6 +21,8 @@ _QUICK_PAUSE, _QUICK_SECONDS, _SLOW_PAUSE = 0.2, 20, 1
 _OUTAGE_SECONDS = 600
 # An API server that has just started denies requests, or knows no EvalRuns, for a moment.
 _REFUSAL_SECONDS = 5
+# A directory never hears that its run was cancelled.
+_NEXT_POD_SECONDS = 120
 
 
 async def follow(finder: Finder, reference: str, timeout: float | None, console: Console) -> Run:
@@ -29,12 +33,17 @@ async def follow(finder: Finder, reference: str, timeout: float | None, console:
         run = Run(*await _read(source, console, known=False), source)
         if run.ended:
             return run
+        moved = time.monotonic()
         with display.live_progress(console) as show, suppress(TimeoutError):
             async with asyncio.timeout(timeout and started + timeout - time.monotonic()):
                 while not run.ended:
                     show(run.status, run.spec.budget)
                     await asyncio.sleep(_QUICK_PAUSE if time.monotonic() - started < _QUICK_SECONDS else _SLOW_PAUSE)
                     run.frozen, run.status = await _read(source, console, known=True)
+                    if run.status.phase != Phase.SUSPENDED or not isinstance(source, DirectorySource):
+                        moved = time.monotonic()
+                    elif time.monotonic() - moved > _NEXT_POD_SECONDS:
+                        raise StorageError(f"{run.name} has not gone on for {_NEXT_POD_SECONDS} s: {run.verdict[1]}")
     return run
 
 

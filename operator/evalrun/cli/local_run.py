@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from evalrun.api.base import Reference
 from evalrun.api.frozen import FinishedRun, FrozenRun
+from evalrun.api.limits import MAX_ORIGINS
 from evalrun.api.names import RunId
 from evalrun.api.reasons import Outcome, Phase, Reason, RunError, Wait
 from evalrun.api.spec import EarlierRun
@@ -49,7 +50,9 @@ def _invalid(message: str) -> RunError:
     return RunError(Reason.INVALID_SPEC, message)
 
 
-async def _earlier_run(request: Request, field: EarlierField) -> tuple[FinishedRun, RunDirectory] | None:
+async def _earlier_run(
+    request: Request, field: EarlierField, directories: dict[str, RunDirectory]
+) -> FinishedRun | None:
     """From the option, or else the latest run of that name in the results folder."""
     path, declared = request.earlier[field], getattr(request.manifest.spec, field)
     if path is None and declared:
@@ -61,11 +64,21 @@ async def _earlier_run(request: Request, field: EarlierField) -> tuple[FinishedR
     if path is None:
         return None
     try:
-        directory = RunDirectory.in_folder(path)
-        frozen, status = await directory.read_run()
+        return await _finished(path, directories, MAX_ORIGINS if field == "reuse" else 0)
     except StorageError as error:
         raise _invalid(f"--{field} needs a run directory: {error}") from error
-    return FinishedRun(id=frozen.id, status=status), directory
+
+
+async def _finished(path: Path, directories: dict[str, RunDirectory], origins: int) -> FinishedRun:
+    """Adds each directory that it opens to `directories`."""
+    directory = RunDirectory.in_folder(path)
+    frozen, status = await directory.read_run()
+    directories[frozen.id.uid] = directory
+    finished = FinishedRun(id=frozen.id, status=status)
+    stored = frozen.reuse and frozen.reuse.status.results
+    if origins and finished.stopped_short and stored and Path(stored.url).is_dir():
+        finished.origin = await _finished(Path(stored.url), directories, origins - 1)
+    return finished
 
 
 def _check_source(manifest: Manifest) -> None:
@@ -79,7 +92,7 @@ def _check_source(manifest: Manifest) -> None:
             raise RunError(Reason.DATASET_INVALID, message)
 
 
-async def _freeze(request: Request, status: RunStatus) -> tuple[FrozenRun, dict[EarlierField, RunDirectory]]:
+async def _freeze(request: Request, status: RunStatus) -> tuple[FrozenRun, dict[str, RunDirectory]]:
     manifest = request.manifest
     _check_source(manifest)
     if manifest.spec.runner.type in ("claude-code", "codex") and not request.unsandboxed:
@@ -97,10 +110,9 @@ async def _freeze(request: Request, status: RunStatus) -> tuple[FrozenRun, dict[
 
         resolved = await local_plan(frozen.id, spec, manifest.plan, os.environ)
         frozen.plan, frozen.spec, status.warnings = resolved.plan, resolved.spec, resolved.warnings or None
-    directories = {}
+    directories: dict[str, RunDirectory] = {}
     for field in request.earlier:
-        if found := await _earlier_run(request, field):
-            run, directories[field] = found
+        if run := await _earlier_run(request, field, directories):
             setattr(frozen, field, run)
             setattr(frozen.spec, field, EarlierRun(run_ref=Reference(name=run.id.name)))
     check_earlier(frozen)
@@ -175,7 +187,7 @@ async def execute(request: Request, show: Callable[[RunStatus], None]) -> RunSta
         work=Path(mkdtemp(prefix="evalrun-", dir=_WORK_PARENT)),
         results=results / f"{frozen.id.name}-{start:%Y%m%dT%H%M%S}-{start.microsecond:06}",
         earlier=earlier,
-        private=[request.file.resolve(), results, *(path.resolve() for path in request.earlier.values() if path)],
+        private=[request.file.resolve(), results, *(Path(each.url).resolve() for each in earlier.values())],
     )
     progress = await supervision.run(site)
     summarise(status, frozen, [progress], final=True)

@@ -1,5 +1,7 @@
 """The commands, and the one place where an error becomes a message and an exit code."""
 
+import sys
+from io import TextIOWrapper
 from typing import Any, NoReturn
 
 import typer
@@ -18,15 +20,22 @@ from evalrun.cli.wait import wait
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        # A pipe's encoding may lack some character of a case, which is no reason to lose a verdict.
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
-        except (typer.Exit, typer.Abort):
-            raise
         except Exception as error:
+            # Typer's own errors know how to end.
+            if isinstance(error, typer.Abort) or hasattr(error, "exit_code"):
+                raise
             _explain(error)
 
 
 def _explain(error: Exception) -> NoReturn:
+    """Python's own exit code for an exception would read as a failed gate."""
+    import traceback
+
     from rich.console import Console
 
     from evalrun.api.reasons import RunError
@@ -34,8 +43,8 @@ def _explain(error: Exception) -> NoReturn:
     from evalrun.cli.display import plain
     from evalrun.kube.errors import ApiError
 
-    if not isinstance(error, RunError | ApiError | StorageError):
-        raise error
+    if not isinstance(error, RunError | ApiError | StorageError | OSError):
+        traceback.print_exception(error)
     Console(stderr=True).print(plain("error: ", "bold red") + plain(str(error)), soft_wrap=True)
     raise typer.Exit(exit_code(error.reason) if isinstance(error, RunError) else OTHER_END)
 

@@ -103,9 +103,17 @@ def mark(verdict: Json, *, pairwise: bool = False) -> str:
     return _CONTESTS[value] if pairwise else f"{value:g}"
 
 
+def _lacking(usd: float | None, calls: int | None) -> str:
+    return f" plus {counted(calls, 'call')} with no price" if calls and usd is not None else ""
+
+
 def bill(cost: Cost) -> str:
     judges = f" ({', '.join(cost.judge.sources)})" if cost.judge.sources else ""
-    parts = [f"agent {money(cost.agent.usd)} ({cost.agent.source})", f"judges {money(cost.judge.usd)}{judges}"]
+    agent_gap, judge_gap = cost.agent.unpriced_requests, "none" in cost.judge.sources and cost.judge.unpriced_requests
+    parts = [
+        f"agent {money(cost.agent.usd)} ({cost.agent.source}){_lacking(cost.agent.usd, agent_gap)}",
+        f"judges {money(cost.judge.usd)}{judges}{_lacking(cost.judge.usd, judge_gap)}",
+    ]
     parts.append(f"total {money(cost.total_usd)}")
     if cost.lost_attempts:
         parts.append(f"{counted(cost.lost_attempts, 'lost attempt')} may have cost more")

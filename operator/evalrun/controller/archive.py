@@ -15,13 +15,19 @@ from evalrun.kube.resources import RUNS
 
 _BATCH = 16
 _LINGER_SECONDS = 60
+_SHORTEST_TTL_SECONDS = 5
+"""Whoever polls for the verdict has to see it."""
 _CUT_SHORT = (Reason.CANCELLED, Reason.RESTORED, Reason.DEADLINE_EXCEEDED, Reason.START_DEADLINE_EXCEEDED)
 _ARCHIVED = {"metadata": {"labels": {ARCHIVED_LABEL: "true"}}}
 
 
 def ttl_left(run: Run) -> float | None:
     ttl = run.body.get("spec", {}).get("ttlSecondsAfterFinished")
-    return None if ttl is None else ttl - clock.seconds_since(run.status.completion_time, run.now)
+    return (
+        None
+        if ttl is None
+        else max(ttl, _SHORTEST_TTL_SECONDS) - clock.seconds_since(run.status.completion_time, run.now)
+    )
 
 
 def leftovers(cache: Cache, key: Key) -> list[tuple[Store[Any], str, str]]:

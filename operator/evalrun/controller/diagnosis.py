@@ -16,6 +16,7 @@ from evalrun.results.progress import Progress
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing")
 _NOT_STARTED = ("StartError", "ContainerCannotRun", "CreateContainerError", "RunContainerError")
 _KILLED_BY_SIGNAL = range(129, 160)
+_SIGKILLED = 137
 _LAG_SECONDS = 10
 _SLOW_START_SECONDS = 60
 _NEEDS_PYTHON = "runner.image needs python3, version 3.9 or later, on its PATH"
@@ -73,10 +74,20 @@ def job_outcome(job: JobView, pods: Collection[PodView]) -> Outcome | None:
             reason=Reason.DEADLINE_EXCEEDED,
             message="the run took longer than execution.deadlineSeconds; raise it, or add shards",
         )
-    failed = [pod for pod in pods if pod.phase == "Failed" and not pod.excused]
-    last = max(failed, key=attrgetter("created"), default=None)
+    last = _last_to_fail(pods)
     cause = f"shard {last.shard} kept failing: {_death(last)}" if last else f"the Job failed: {job.failure.message}"
     return Outcome(reason=Reason.SHARD_FAILED, message=cause)
+
+
+def starting(job: JobView, pods: Collection[PodView]) -> Cause:
+    last = _last_to_fail(pods)
+    again = f" again, after pod {last.name} failed: {_death(last)}" if last else ""
+    return Cause(Wait.STARTING, f"the Job {job.name} is starting{again}")
+
+
+def _last_to_fail(pods: Collection[PodView]) -> PodView | None:
+    failed = [pod for pod in pods if pod.phase == "Failed" and not pod.excused]
+    return max(failed, key=attrgetter("created"), default=None)
 
 
 def _death(pod: PodView) -> str:
@@ -84,12 +95,15 @@ def _death(pod: PodView) -> str:
     if pod.stopped_by and pod.stopped_by.reason != "DeadlineExceeded":
         return f"{pod.stopped_by.reason}: {pod.stopped_by.message}"
     container = next((each for each in (pod.bridge, *pod.containers) if each.exit_code), pod.bridge)
+    field = "bridgeResources" if container.name == BRIDGE else "resources"
     if container.ended and container.ended.reason == "OOMKilled":
-        field = "bridgeResources" if container.name == BRIDGE else "resources"
         return f"its {container.name} container ran out of memory; raise pod.{field}"
     if container.ended and container.ended.reason in _NOT_STARTED:
         return f"its {container.name} container cannot start: {container.ended.message}"
-    return f"{container.name} exited with code {container.exit_code}; see kubectl logs {pod.name} -c {container.name}"
+    # A runtime does not always tell that it was for memory.
+    hint = f"if it ran out of memory, raise pod.{field}, or else " if container.exit_code == _SIGKILLED else ""
+    logs = f"kubectl logs {pod.name} -c {container.name}"
+    return f"{container.name} exited with code {container.exit_code}; {hint}see {logs}"
 
 
 def _with_fix(reason: str, message: str) -> Cause:

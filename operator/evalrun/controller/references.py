@@ -4,9 +4,10 @@ import asyncio
 from base64 import b64decode
 from dataclasses import dataclass
 
-from evalrun.api.base import KeyReference, Reference
+from evalrun.api.base import Json, KeyReference, Reference
 from evalrun.api.data import Results
 from evalrun.api.frozen import FinishedRun
+from evalrun.api.limits import MAX_ORIGINS
 from evalrun.api.names import RunId
 from evalrun.api.reasons import Reason, RunError, Wait
 from evalrun.api.spec import EarlierRun, RunSpec
@@ -113,9 +114,18 @@ async def read_earlier(
         raise Waiting(Wait.RUN, f"create the EvalRun {name} ({field}.runRef) in the namespace {run.namespace}")
     if not has_ended(body):
         raise Waiting(Wait.RUN, f"the EvalRun {name} ({field}.runRef) has not finished", timed=False)
-    results = body["spec"].get("results")
-    return FinishedRun(
-        id=RunId(namespace=run.namespace, name=name, uid=body["metadata"]["uid"]),
+    return await _finished(kube, body, MAX_ORIGINS if field == "reuse" else 0)
+
+
+async def _finished(kube: Kube, body: Json, origins: int) -> FinishedRun:
+    metadata, spec = body["metadata"], body["spec"]
+    finished = FinishedRun(
+        id=RunId(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"]),
         status=RunStatus.model_validate(body["status"]),
-        results=Results.model_validate(results) if results else None,
+        results=Results.model_validate(spec["results"]) if spec.get("results") else None,
     )
+    if origins and finished.stopped_short and "reuse" in spec:
+        origin = await kube.get(RUNS, finished.id.namespace, spec["reuse"]["runRef"]["name"])
+        if origin and has_ended(origin):
+            finished.origin = await _finished(kube, origin, origins - 1)
+    return finished

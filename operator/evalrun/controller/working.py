@@ -149,5 +149,5 @@ async def _observe(services: Services, run: Run, job: JobView) -> State:
     if working or (was_running and not cause):
         held_up = f"; one shard is held up by {cause.reason}: {cause.message}" if cause else ""
         return State(Phase.RUNNING, f"running the trials{held_up}", retry_after, active=True)
-    reason, message = (cause.reason, cause.message) if cause else (Wait.STARTING, f"the Job {job.name} is starting")
-    return State(reason, message, retry_after, active=True, waiting=True)
+    cause = cause or diagnosis.starting(job, run.pods_of(job))
+    return State(cause.reason, cause.message, retry_after, active=True, waiting=True)

@@ -65,7 +65,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
             refuse_lfs_pointer(file, "this")
             yield text
     except UnicodeDecodeError as error:
-        raise BadContent('this is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")') from error
+        how = ' (in Excel, "CSV UTF-8")' if path.suffix.lower() in (".csv", ".tsv") else ""
+        raise BadContent(f"this is not UTF-8 text; save it as UTF-8{how}") from error
 
 
 def refuse_lfs_pointer(file: BufferedReader, name: str) -> None:

@@ -11,9 +11,9 @@ from typing import Any
 
 import orjson
 
-from evalrun.api.reasons import Fault, Reason, RunError, shorten
+from evalrun.api.reasons import Fault, Reason, RunError, budget_spent, shorten
 from evalrun.providers.redaction import Redactor
-from evalrun.providers.routes import Route
+from evalrun.providers.routes import PER_RUN, Route
 
 MAX_RETRY_AFTER = 120.0
 
@@ -101,6 +101,9 @@ class Failure:
         if self.kind not in _ENDINGS:
             message = f"{route.model} at {route.host} failed ({self.describe(route)})"
             return Fault(message, final=final or not self.retryable)
+        # A minted key's limit is the run's cap. The account behind it may run dry too.
+        if self.kind is Kind.SPENT_KEY and route.key_source == PER_RUN and "key limit" in self.message.lower():
+            return budget_spent(by_judges=route.is_judge)
         reason, template = _ENDINGS[self.kind]
         key = f"the key ({route.key_source})" if route.key_source else "a call with no key"
         advice = template.format(host=route.host, key=key, model=route.model)

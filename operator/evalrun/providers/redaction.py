@@ -21,7 +21,10 @@ MIN_LENGTH = 8
 """A shorter value, such as the key `EMPTY` of a local server, is ordinary text far more often than a secret."""
 
 _SECRET_NAME = re.compile(r"(^|_)(API)?(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|PAT)(_|$)", re.IGNORECASE)
-_POINTER_NAME = re.compile(r"_(FILE|DIR|PATH|SOCK|URL|URI|FILE_OVERRIDE)$|APPLICATION_CREDENTIALS$", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    r"_(FILE|DIR|PATH|SOCK|URL|URI|FILE_OVERRIDE|METHOD|TYPE|MODE|SCHEME)$|APPLICATION_CREDENTIALS$", re.IGNORECASE
+)
+_WORDS = re.compile(r"[a-z]{1,12}([-_ ][a-z]{1,12})?", re.IGNORECASE)
 _KEY_FILE_FIELDS = ("private_key", "private_key_id", "client_secret", "refresh_token")
 
 M = TypeVar("M", bound=BaseModel)
@@ -60,6 +63,12 @@ class Redactor:
         if forms := _all_forms(value for name, value in env.items() if _is_secret(name)):
             self._passing = {path: known for path, known in self._passing.items() if path.exists()}
             self._passing.setdefault(folder, set()).update(forms)
+            self._index()
+
+    def spare_words_of(self, texts: Iterable[str]) -> None:
+        """A password such as `postgres` is no secret to an eval that uses the word. Hiding it moves scores."""
+        if words := {secret for secret in self._lasting if _WORDS.fullmatch(secret)}:
+            self._lasting -= {word for text in texts for word in words if word in text}
             self._index()
 
     def text(self, text: str) -> str:
@@ -124,7 +133,7 @@ def _secrets_in(name: str, value: str, named: Collection[str]) -> Iterator[str]:
 
 
 def _is_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _POINTER_NAME.search(name)
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def _all_forms(secrets: Iterable[str]) -> set[str]:

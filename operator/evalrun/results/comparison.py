@@ -42,7 +42,13 @@ class Entrant:
     def usd_per_trial(self) -> float | None:
         """The agent's spend on each trial that it ran. Reused trials cost this run nothing, and say nothing of it."""
         cost, trials = self.status.cost, self.status.trials
-        if not cost or not trials or cost.agent.usd is None or trials.completed == trials.reused:
+        if (
+            not cost
+            or not trials
+            or cost.agent.usd is None
+            or cost.agent.unpriced_requests
+            or trials.completed == trials.reused
+        ):
             return None
         return cost.agent.usd / (trials.completed - trials.reused)
 

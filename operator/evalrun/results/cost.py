@@ -75,6 +75,7 @@ def _agent_cost(tally: Tally, usage: KeyUsage, allow_estimate: bool) -> tuple[Ag
     elif priced:
         cost.usd, cost.source = dollars(spend.usd), min(spend.usd_by_source, key=_WEAKEST_FIRST.index)
         whole = whole or (usage.per_run and usage.agent is not None and abs(usage.agent - spend.usd) < _ROUNDING)
+        cost.unpriced_requests = None if whole else spend.unpriced or None
     elif allow_estimate and cost.estimate_usd:
         cost.usd, cost.source = cost.estimate_usd, "runner:estimate"
     elif tally.counts.reused and spend == Spend() and not tally.counts.lost:

@@ -14,6 +14,11 @@ def check_earlier(frozen: FrozenRun) -> None:
     for field, earlier in (("baseline", frozen.baseline), ("reuse", frozen.reuse)):
         if earlier and not (earlier.status.trials and earlier.status.trials.completed):
             raise _refusal(field, earlier, "stored no trial; name a run that did")
+    strict = frozen.plan and frozen.plan.spec.routing.policy == "strict"
+    for reused in frozen.reuse.lineage if frozen.reuse and strict else ():
+        if reused.status.routing and reused.status.routing.violations:
+            why = "had requests served outside their pins; remove `reuse`, or set the plan's routing.policy: warn"
+            raise _refusal("reuse", reused, why)
     if baseline := frozen.baseline:
         scored = {judge.name for judge in baseline.status.judges or () if judge.scored}
         for name, threshold in frozen.spec.thresholds.items():

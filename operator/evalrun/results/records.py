@@ -98,6 +98,8 @@ class TrialRecord(Model):
     duration_seconds: float | None = None
     agent_charges: list[Charge] = Field(default_factory=list)
     judge_charges: dict[str, list[Charge]] = Field(default_factory=dict)
+    redacted: bool = False
+    """A secret was taken out of the result before it was judged."""
     reused: bool = False
     reused_usd: float | None = None
     result: AgentResult | None = None

@@ -11,7 +11,7 @@ from evalrun.results import gates
 from evalrun.results.cost import KeyUsage, bill
 from evalrun.results.intervals import mean_interval, rate_interval
 from evalrun.results.progress import Progress, Setup
-from evalrun.results.tally import JudgeTally, Tally
+from evalrun.results.tally import Audit, JudgeTally, Tally
 
 _NO_USAGE = KeyUsage()
 _LOOSEST_FIRST: tuple[Isolation, ...] = ("shared", "sequential", "landlock", "pod")
@@ -126,6 +126,9 @@ def summarise(
     status.cost = bill(tally, spec, usage)
     status.results = ResultsStatus(url=setup.results_url) if setup.results_url else None
     if frozen.plan:
+        # Reused results were served wherever the earlier run's requests went.
+        if frozen.reuse and (earlier := frozen.reuse.status.routing):
+            tally.audit.merge(Audit(**earlier.model_dump(include=set(Audit.model_fields))))
         served = dict(sorted(tally.audit.served.items(), key=lambda entry: -entry[1])[:_MOST_SERVED])
         audit = dict(tally.audit) | {"served": served}
         status.routing = RoutingStatus(enforcement=frozen.plan.spec.enforcement, **audit)

@@ -81,6 +81,7 @@ class Counts(Sums):
     agent_failed: Count = 0
     unscored: Count = 0
     retried: Count = 0
+    redacted: Count = 0
     reused: Count = 0
     reused_usd: Amount = 0
     reused_unpriced: Count = 0
@@ -133,6 +134,7 @@ class Tally(Model):
         counts.agent_failed += record.agent_failure is not None
         counts.unscored += record.unscored
         counts.retried += record.attempts > 1
+        counts.redacted += record.redacted
         counts.reused += record.reused
         counts.reused_usd += record.reused_usd or 0
         counts.reused_unpriced += record.reused and record.reused_usd is None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from evalrun.api.base import Json
 from evalrun.api.charges import Charge, Usage
 from evalrun.api.limits import MIB
-from evalrun.api.reasons import Fault, Reason, RunError, shorten
+from evalrun.api.reasons import Fault, Reason, RunError, budget_spent, shorten
 from evalrun.providers.errors import Failure, Kind
 from evalrun.providers.redaction import Redactor
 from evalrun.results.records import AgentResult
@@ -121,11 +121,7 @@ class Session(ABC):
         signalled = ended.code < 0 or ended.timed_out or ended.flooded or not ended.started
         failure = self.stopped or (ended.failure if signalled else self.own_failure() or ended.failure)
         if failure == OVER_BUDGET and (self._run_was_spent or self.tab.run_is_spent):
-            cap = "judgeUSD" if self.tab.route.role.startswith("judge/") else "runUSD"
-            raise RunError(
-                Reason.BUDGET_EXCEEDED,
-                f"budget.{cap} is spent. To finish, raise it in a new run that names this one in reuse.runRef",
-            )
+            raise budget_spent(by_judges=self.tab.route.is_judge)
         result = self.transcript.result()
         result.stderr = self._redacted(ended.stderr.decode(errors="replace"))[-_MAX_STDERR_BYTES:]
         result.failure = failure and shorten(self._redacted(f"the agent {failure}"))

@@ -41,11 +41,12 @@ class Volumes:
         if spec.results:
             mounts += self._results("storage", spec.results, layout.RESULTS_DIR, layout.STORAGE_SECRET_DIR, own=True)
         # Scores are in the pages, so only a pairwise judge needs the baseline's outputs.
-        baseline = blueprint.frozen.baseline if any(judge.pairwise for judge in spec.judges) else None
-        for name, earlier in (("baseline", baseline), ("reuse", blueprint.frozen.reuse)):
-            if earlier and earlier.results:
-                path = layout.EARLIER_RESULTS_DIR / name
-                mounts += self._results(name, earlier.results, path, path, own=False)
+        baseline, reuse = blueprint.frozen.baseline, blueprint.frozen.reuse
+        compared = [baseline] if baseline and any(judge.pairwise for judge in spec.judges) else []
+        earlier = {run.id.uid: run.results for run in (*compared, *(reuse.lineage if reuse else ())) if run.results}
+        for number, (uid, results) in enumerate(earlier.items()):
+            path = layout.EARLIER_RESULTS_DIR / uid
+            mounts += self._results(f"earlier-{number}", results, path, path, own=False)
         return mounts
 
     def of_sidecar(self, sidecar: layout.Sidecar) -> list[Json]:

@@ -28,6 +28,7 @@ from evalrun.providers.openrouter.catalogue import CatalogueCache
 from evalrun.providers.openrouter.client import Connections
 from evalrun.providers.openrouter.preflight import Resolved, resolve_plan
 from evalrun.providers.roles import default_plan, uses_plan
+from evalrun.providers.routes import PER_RUN
 from evalrun.results.cost import KeyUsage, dollars
 from evalrun.results.progress import Progress
 
@@ -116,7 +117,7 @@ class PlanKeeper:
         if not status.keys:
             return KeyUsage(status.cost.agent.key_usage_usd if status.cost else None, per_run=False)
         judges = [role for role in status.roles or () if role.role.startswith("judge/")]
-        all_on_one_key = all(role.key_source == "per-run" for role in judges)
+        all_on_one_key = all(role.key_source == PER_RUN for role in judges)
         return KeyUsage(_settled(status.keys, "skill"), _settled(status.keys, "judge") if all_on_one_key else None)
 
     def _live(self, status: RunStatus) -> list[KeyStatus]:
