@@ -45,8 +45,8 @@ class StandIn:
     def configure(self, **settings: Any) -> None:
         self.control("configure", **settings)
 
-    def reply(self, text: str, *, truncated: bool = False, **filters: Any) -> int:
-        return self._rule("reply", filters, text=text, truncated=truncated)
+    def reply(self, text: str, *, truncated: bool = False, filtered: bool = False, **filters: Any) -> int:
+        return self._rule("reply", filters, text=text, truncated=truncated, filtered=filtered)
 
     def script(self, turns: Sequence[Part | list[Part]], **filters: Any) -> int:
         return self._rule("script", filters, turns=[turn if isinstance(turn, list) else [turn] for turn in turns])

@@ -73,6 +73,7 @@ class Answer:
     text: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
     truncated: bool = False
+    filtered: bool = False
     id: str = ""
     model: str = ""
     tokens: Tokens | None = None
@@ -81,6 +82,8 @@ class Answer:
 
     @property
     def finish_reason(self) -> str:
+        if self.filtered:
+            return "content_filter"
         return "length" if self.truncated else "tool_calls" if self.tool_calls else "stop"
 
 

@@ -25,7 +25,7 @@ def answer(rules: Rules, call: Call, question: Question) -> Answer:
         [(name, schema)] = question.tools.items()
         return _verdict(rules, call, schema, name)
     if reply := rules.fire("reply", call):
-        return Answer(reply.action["text"], truncated=reply.action["truncated"])
+        return Answer(reply.action["text"], truncated=reply.action["truncated"], filtered=reply.action["filtered"])
     return Answer(_default_text(question.user_messages[-1] if question.user_messages else ""))
 
 

@@ -24,6 +24,7 @@ from evalrun.results.progress import EXCUSED_INTERRUPTIONS, Progress
 from evalrun.results.records import AgentResult, TrialRecord, Verdict
 from evalrun.results.summary import decide, summarise
 from tests.specs import cases, frozen, shell
+from tests.waiting import until
 
 CHAT = {
     "models": {"skill": "openai:/gpt-5-mini"},
@@ -216,3 +217,22 @@ async def test_a_command_is_not_failed_for_what_a_reused_workspace_lacks(new_sit
     second.earlier, second.results = {first.frozen.id.uid: first.directory()}, first.results.with_name("again")
     await second.run_pod()
     assert gap in second.pages.records[0].verdicts["tests"].error
+
+
+async def test_a_pod_that_is_stopped_in_a_storage_outage_leaves_the_whole_bill(new_site, standin, monkeypatch):
+    monkeypatch.setattr("evalrun.bridge.journal._PATIENCE_OF_A_STOPPING_POD", 0)
+    prices = {"gpt-5-mini": {"inputPerMTok": 0.25, "outputPerMTok": 2}}
+    site = new_site(**CHAT, dataset=cases(4), execution={"prompt": "case {n}."}, prices=prices)
+    site.results.mkdir()
+    (site.results / "outputs").write_text("in the way")
+    pod = asyncio.create_task(run_shard(site.frozen, site, stop := Stop(), Redactor()))
+    await until(lambda: site.pages.progress.note and site.pages.progress.tally.agent.requests == 4)
+    assert "spec.results cannot be written" in site.pages.progress.note
+    assert site.pages.progress.in_flight == [0, 1, 2, 3]
+    stop.interrupt(from_outside=True)
+    assert ((await pod).state, site.pages.records) == ("interrupted", {})
+
+    (site.results / "outputs").unlink()
+    assert (await site.run_pod()).reason == "Passed"
+    assert (site.status.trials.retried, len(standin.calls())) == (4, 8)
+    assert site.status.cost.total_usd == pytest.approx(standin.spend())

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -260,17 +261,22 @@ def test_paths_that_start_above_the_manifest_ask_for_the_source(local, tmp_path)
 
 def test_finishing_a_regrade_that_stopped_short_pays_for_no_result_or_verdict_again(local, standin, chat):
     chat["dataset"] = cases(5)
-    local.run(**chat | {"judges": [ALWAYS]}, name="first")
+    first = local.run(**chat | {"judges": [ALWAYS]}, name="first")
     second = local.run(**chat, name="second", reuse={"runRef": {"name": "first"}}, budget={"judgeUSD": 0.15})
     assert (second.reason, second.status["progress"]) == ("BudgetExceeded", "2/5")
     third = local.run(**chat, reuse={"runRef": {"name": "second"}})
     assert (third.reason, third.status["trials"]["reused"]) == ("Passed", 5)
     assert (len(agent_calls(standin, chat)), len(standin.calls(prompt="It is good."))) == (5, 5)
 
+    shutil.rmtree(first.directory / "trials")
+    assert local.run(**chat, reuse={"runRef": {"name": "second"}}).status["trials"]["reused"] == 2
+
 
 def test_a_word_of_the_eval_is_no_secret_and_any_redaction_is_counted(local):
     env = {"DB_PASSWORD": "postgres", "DB_AUTH_METHOD": "certificate", "ADMIN_PASSWORD": "swordfish"}
-    dataset = {"cases": [{"input": {"n": n}, "annotations": {"answer": "postgres"}} for n in ("0", "1")]}
+    dataset = {
+        "cases": [{"input": {"n": n}, "annotations": {"answer": "postgres, not swordfishing"}} for n in ("0", "1")]
+    }
     runner = shell('echo postgres certificate; [ "$1" = 0 ] || echo "$ADMIN_PASSWORD"')
     run = local.run(env=env, dataset=dataset, runner=runner)
     said = [row["conversation"].split() for row in run.rows("outputs")]
@@ -283,3 +289,17 @@ def test_a_sum_that_lacks_calls_says_how_many(local, standin, chat):
     cost = local.run(**chat | {"judges": [ALWAYS]}, dataset=cases(4)).status["cost"]
     assert cost["agent"] == {"usd": 0.1, "source": "declared:prices", "unpricedRequests": 3}
     assert "(declared:prices) plus 3 calls with no price" in wording.bill(Cost.model_validate(cost))
+
+
+def test_a_metered_agent_that_swallows_an_outage_is_unscored_and_one_that_is_turned_away_says_why(local, standin, chat):
+    def asking(model, then):
+        body = json.dumps({"model": model, "messages": [{"role": "user", "content": "hi"}]})
+        call = (
+            f"""curl -sf "$OPENAI_BASE_URL/chat/completions" -H "Authorization: Bearer $OPENAI_API_KEY" -d '{body}'"""
+        )
+        fields = {"runner": shell(f"{call}{then}") | {"transport": "metered"}, "judges": [ALWAYS], "dataset": cases(1)}
+        return local.run(**chat | fields | {"execution": {"maxAttempts": 1}})
+
+    standin.fail(503)
+    assert asking("gpt-5-mini", "; true").reason == "NothingScored"
+    assert "gpt-4o" in asking("gpt-4o", "").rows()[0]["agentFailure"]

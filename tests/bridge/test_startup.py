@@ -14,7 +14,7 @@ def collector():
     gc.set_threshold(*thresholds)
 
 
-def test_clients_made_after_the_imports_find_the_systems_authorities(monkeypatch):
+def test_the_systems_authorities_are_hidden_only_during_the_imports(monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     with starting_up():
         assert os.environ["SSL_CERT_FILE"] == os.devnull

@@ -266,10 +266,12 @@ def test_an_output_with_no_suffix_is_a_folder(profile):
     assert [output["path"] for output in spec["outputs"]] == [".results/", "Reports/", "Notes.md"]
 
 
-def test_a_script_brings_the_modules_that_it_imports(project, profile):
+def test_the_agents_script_brings_the_modules_that_it_imports_and_a_hooks_does_not(project, profile):
     project.commit({"agent/run.py": "import os, helper", "agent/helper.py": "", "agent/answers.py": ""})
-    spec = profile("runner: {type: cli, command: python3 agent/run.py}").run["spec"]
-    assert spec["source"]["include"] == ["skills", "agent/run.py", "agent/helper.py"]
+    project.commit({"agent/after.py": "import answers"})
+    hooks = "hooks: {after_each: [{command: python3 agent/after.py}]}"
+    spec = profile(f"runner: {{type: cli, command: python3 agent/run.py}}\n{hooks}").run["spec"]
+    assert spec["source"]["include"] == ["skills", "agent/run.py", "agent/after.py", "agent/helper.py"]
 
 
 def test_a_skill_of_the_projects_own_plugin_is_loaded(project, profile):

@@ -108,3 +108,10 @@ def test_forged_pages_harm_only_their_own_run(namespace):
 
     namespace.apply(page(0, runUID=uid, progress="x" * 500_000), flags=["--server-side", "--force-conflicts"])
     assert_failed(namespace.finished("target"), "ShardFailed", f"{job}-0")
+
+
+def test_a_quota_that_refuses_the_pages_is_named(namespace):
+    namespace.kubectl("create", "quota", "no-pages", "--hard=count/evalresults.evalrun.dev=0")
+    namespace.wait("no-pages", lambda status: "used" in status, kind="resourcequotas")
+    outcome = namespace.run(cli_run("quota"))["outcome"]
+    assert (outcome["reason"], "exceeded quota: no-pages" in outcome["message"]) == ("ShardFailed", True)

@@ -141,3 +141,8 @@ def test_a_job_that_starts_again_says_how_its_last_pod_died():
     assert diagnosis.starting(JOB, []).message == "the Job job is starting"
     message = diagnosis.starting(JOB, [pod("Failed", bridge=ended(137))]).message
     assert "exited with code 137; if it ran out of memory, raise pod.bridgeResources" in message
+
+
+def test_a_shard_that_cannot_store_says_so():
+    stuck = {0: RUNNING[0].model_copy(update={"note": "the bucket is away"})}
+    assert diagnosis.obstacle(JOB, [pod()], stuck, {}, at(1)) == Cause("StorageUnavailable", "the bucket is away")

@@ -99,6 +99,8 @@ async def test_an_outage_is_retried_a_few_times(server, get):
     server.failures = [503] * 4
     assert "503" in await failure(get(server.http_url("skills"), {"token": server.token}))
     assert server.failures == [503]
+    server.failures = [503] * 5
+    assert await get(server.http_url("skills"), {"token": server.token}, commit=server.first) == server.first
 
 
 async def test_a_silent_server_is_given_up(get):

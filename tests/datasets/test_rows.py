@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from evalrun.api.case import Case
 from evalrun.api.data import Dataset
 from evalrun.api.reasons import Reason, RunError
+from evalrun.api.scalars import pack, unpack
 from evalrun.datasets import input_file, yaml_text
 from evalrun.datasets.load import load
-from evalrun.datasets.scalars import pack, unpack
 from evalrun.runners.templates import Template
 
 INLINE = [
@@ -39,6 +39,7 @@ SAME = {
     "tabs.tsv": SEMICOLONS.replace(";", "\t"),
     "blank-rows.csv": "\n,,\n" + HEADER + "\n" + BODY + ",,\n\n",
     "title.csv": "Our cases\n" + HEADER + BODY,
+    "commas-in-title.csv": "Support, second draft, March\n" + HEADER + BODY,
     "padded-title.csv": "Cases, second draft;;\nSaved;today;\n;;\n" + SEMICOLONS,
     "header-case.csv": " ID , Question ,ANNOTATIONS.Answer\n" + BODY,
     "spare-column.csv": 'id,question,annotations.answer,\na,"Café, or tea?",tea,\nb,"Two\nlines",x,\n',
@@ -157,6 +158,10 @@ BAD = [
     ("a.csv", "id,q,n\n,,kg\na,x,1\n", "line 2: this row has no id"),
     ("a.jsonl", '[\n{"q": 1}\n]\n', "one list ends in .json"),
     ("a.json", "// Ours\n[]", "remove the comment"),
+    ("a.csv", "q,annotations.a\nx,1\nSource: Wikipedia,\n\n", "line 3: this last row alone has only its first cell"),
+    ("a.csv", "q,annotations_answer\nx,1\n", "'annotations_answer' would be shown to the agent"),
+    ("a.jsonl", '{"input": {"q": 1, "annotations": {"a": 2}}}\n', "annotations are inside input"),
+    ("a.json", '{"q": {"0": "x", "1": "y"}}', 'orient="records"'),
     ("a.csv", "q,Q\n1,2\n", "line 1: 'q' is given twice"),
     ("a.csv", "id,q\n", "holds no cases"),
     ("a.csv", "q\ncafé\n".encode("cp1252"), "save it as UTF-8"),
@@ -202,3 +207,13 @@ VALUES = st.recursive(
 def test_a_rows_input_file_reads_back_as_the_same_fields(fields):
     text = input_file.render(fields).decode()
     assert yaml.safe_load(text) == yaml_text.parse(text) == fields
+
+
+def test_a_nested_value_reaches_the_prompt_as_typed(read):
+    [case] = read("a.jsonl", '{"order": {"price": 19.90, "tags": ["é", true]}}').cases
+    assert Template("{order}").render(case) == '{"price": 19.90, "tags": ["é", true]}'
+
+
+def test_annotations_in_a_cases_input_file_are_refused(source):
+    with pytest.raises(RunError, match=r"cases/a: the agent would see the annotations in input\.yaml"):
+        load(Dataset(path="cases"), source({"cases/a/input.yaml": "{q: 1, annotations: {answer: 2}}"}), 1)

@@ -230,7 +230,9 @@ def test_a_pointer_that_the_run_does_not_use_is_no_fault(source):
 
 
 def test_a_submodule_that_was_not_fetched_is_not_staged_as_an_empty_folder(source):
-    root = source(PROJECT | {".gitmodules": '[submodule "kit"]\r\n\tpath = scripts/kit\r\n\turl = ../kit\r\n'})
+    root = source(
+        PROJECT | {".gitmodules": '[submodule "kit"]\r\n\tpath = scripts/kit\r\n\turl = ../kit\r\npath = ../x'}
+    )
     (root / "scripts/kit").mkdir()
     with pytest.raises(RunError, match="scripts/kit is a git submodule"):
         Stager(spec_of(include=["scripts"]), root)

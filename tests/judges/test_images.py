@@ -46,18 +46,21 @@ async def test_a_pairwise_judge_gets_each_image_with_its_side(bench):
     ("status", "message"),
     [(400, "You uploaded an unsupported image."), (404, "No endpoints found that support image input")],
 )
-async def test_a_refused_image_leaves_only_its_own_trial_unscored(bench, status, message):
+async def test_a_refused_image_spares_the_agent_no_verdict_and_the_rationale_says_so(bench, status, message):
     await bench.seat(RANGED)
     bench.standin.fail(status, message=message, times=1)
-    assert message in (await bench.judge(files={"broken.png": PNG}))["a"].error
-    assert await bench.values() == [5]
-    assert ["response_format" in call.body for call in bench.standin.calls()] == [True, True]
+    verdict = (await bench.judge(files={"broken.png": PNG}))["a"]
+    assert (verdict.value, "Judged without 1 of the images" in verdict.rationale) == (5, True)
+    assert message in verdict.rationale
+    _, again = bench.standin.calls()
+    assert ("response_format" in again.body, "could not be shown" in parts(again)) == (True, True)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_IMAGES", 1), ("MAX_IMAGE_BYTES", 60)])
-async def test_images_past_a_limit_are_refused_rather_than_left_out(bench, monkeypatch, limit, value):
+async def test_the_judge_is_told_of_images_past_a_limit(bench, monkeypatch, limit, value):
     monkeypatch.setattr(images, limit, value)
     await bench.seat(RANGED)
-    assert await bench.values(files={"a.png": PNG}) == [5]
-    assert "past the limit" in (await bench.judge(files={"a.png": PNG, "b.png": PNG}))["a"].error
-    assert len(bench.standin.calls()) == 1
+    verdict = (await bench.judge(files={"a.png": PNG, "b.png": PNG}))["a"]
+    assert verdict.rationale.startswith("[Judged without 1 of the images: they are past the limit]")
+    _, _, question = parts(bench.standin.calls()[0])
+    assert "1 of the image files could not be shown" in question["text"]

@@ -26,6 +26,7 @@ async def test_a_verdict_is_stored_with_its_cost(bench, judge, given, stored):
         (RANGED, '{"rationale": "superb", "score": 6}', "superb"),
         (RANGED, '{"rationale": "superb", "score": true}', "superb"),
         (RANGED, '{"rationale": "superb"}', "superb"),
+        ({"rubric": "Good."}, '{"rationale": "superb", "score": 85}', "outside the range [1, 5]"),
         (RANGED, "{oops", "{oops"),
         (BOOLEAN, '{"rationale": "superb", "passed": "false"}', "superb"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from evalrun.api.case import Case
 from evalrun.api.charges import Usage
 from evalrun.api.reasons import Reason, RunError
-from evalrun.datasets.scalars import Columns, cell
+from evalrun.api.scalars import Columns, cell
 from evalrun.results.records import Binary, ToolCall
 
 SCALAR = "class Scalar:\n  ndim = 0\n  def item(self): return True\nreturn Scalar(), 'numpy'"
@@ -36,8 +36,8 @@ async def test_every_form_of_verdict_is_accepted(bench):
         ("return None, 'no reference'", {}, "no reference"),
         ("return float('nan')", {}, "nan"),
         ("return '5'", {}, "'5'"),
-        ("return 6", {"scoreRange": [1, 5]}, "outside scoreRange [1, 5]"),
-        ("return False", {"scoreRange": [1, 5]}, "outside scoreRange"),
+        ("return 6", {"scoreRange": [1, 5]}, "outside the range [1, 5]"),
+        ("return False", {"scoreRange": [1, 5]}, "outside the range"),
         ("return 3", {"feedbackType": "bool"}, "not true or false"),
         ("x = 1\nreturn outputs['files']['nope']", {}, "check, line 2: KeyError: 'nope'"),
         ("import sys; return sys.exit(0)", {}, "SystemExit"),
@@ -195,11 +195,17 @@ async def test_skipped_judges_are_left_out_and_secrets_are_redacted(bench):
 async def test_a_judge_sees_plain_line_ends_and_none_of_what_tools_keep_for_themselves(bench):
     seen = '[outputs["out_content"], sorted(outputs["files"]), outputs["modified_files"]]'
     await bench.seat({"check": f"import json\nreturn True, json.dumps({seen})"}, outputs=[{"path": "out"}])
-    scratch = [".claude/state.json", ".work/notes", "app/.venv/lib/site.py", "node_modules/a/index.js"]
-    changed = dict.fromkeys(scratch, "x") | {"docs/.claude/x.md": "a\r\n"}
+    scratch = [".work/notes", "app/.venv/lib/site.py", "node_modules/a/index.js"]
+    changed = dict.fromkeys(scratch, "x") | {".claude/settings.json": "a\r\n"}
     verdict = (await bench.judge(files={"out/t.csv": "a,b\r\n1,2\r\n"}, modified_files=changed))["a"]
     assert json.loads(verdict.rationale) == [
         "a,b\n1,2\n",
-        ["_modified/docs/.claude/x.md", "out/t.csv"],
-        {"docs/.claude/x.md": "a\n"},
+        ["_modified/.claude/settings.json", "out/t.csv"],
+        {".claude/settings.json": "a\n"},
     ]
+
+
+async def test_lost_files_fail_a_check_for_what_is_there_and_pass_none_for_what_is_absent(bench):
+    await bench.seat({"check": "return bool(outputs['files'])"}, {"check": "return not outputs['files']"})
+    assert await bench.values() == [False, True]
+    assert await bench.values(files_lost=True, failure="past the limit") == [False, None]

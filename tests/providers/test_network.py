@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from evalrun.api.reasons import Fault, Reason, RunError
+from evalrun.providers.sdks import probe
 from tests.providers.test_calls import SCHEMA
 
 LITELLM = Path(__file__).parents[2] / ".cache/litellm/bin/litellm"
@@ -26,7 +27,9 @@ async def test_the_proxy_and_the_trusted_ca_are_honoured(caller, private_network
 
     with pytest.raises(Fault, match="certificate"):
         await ask()
+    assert "certificate" in await probe(f"https://{private_network.provider}/v1")
     monkeypatch.setenv("SSL_CERT_FILE", str(private_network.certificate))
+    assert await probe(f"https://{private_network.provider}/v1") is None
     monkeypatch.setenv("HTTPS_PROXY", private_network.proxy)
     assert "Paris" in await ask()
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")

@@ -47,7 +47,7 @@ def test_roles_fall_back_along_their_chains():
     [
         (CLAUDE_KEY, ("anthropic", "api.anthropic.com", "keys/ANTHROPIC_API_KEY")),
         (
-            CLAUDE_KEY | {"ANTHROPIC_AUTH_TOKEN": "t", "ANTHROPIC_BASE_URL": "https://user:pw@gateway:8443/"},
+            CLAUDE_KEY | {"ANTHROPIC_AUTH_TOKEN": "t", "ANTHROPIC_BASE_URL": "https://gateway:8443/"},
             ("anthropic", "gateway:8443", "keys/ANTHROPIC_AUTH_TOKEN"),
         ),
         ({"CLAUDE_CODE_OAUTH_TOKEN": "t"}, ("anthropic", "api.anthropic.com", "keys/CLAUDE_CODE_OAUTH_TOKEN")),
@@ -230,12 +230,18 @@ def test_identity_follows_what_is_measured_and_not_who_pays():
         return judge({"model": "gpt-5", **fields}, shared).identity()
 
     base = identity(SHARED_KEY | SHARED_URL)
-    assert identity({"MINE": "x", "OPENAI_BASE_URL": "http://user:pw@shared/v1/"}, apiKeyEnv="MINE") == base
+    assert identity({"MINE": "x", "OPENAI_BASE_URL": "http://shared/v1/"}, apiKeyEnv="MINE") == base
     assert identity(SHARED_KEY | OWN_URL) != base
     assert identity(SHARED_KEY | SHARED_URL, model="gpt-6") != base
     assert identity(SHARED_KEY | SHARED_URL, options={"temperature": 0}) != base
 
 
 def test_a_route_prints_no_secret():
-    route = judge("gpt-5", {"OPENAI_API_KEY": "hunter2", "OPENAI_BASE_URL": "http://user:hunter2@host"})
+    route = judge("gpt-5", {"OPENAI_API_KEY": "hunter2", "OPENAI_BASE_URL": "http://host"})
     assert "hunter2" not in f"{route!r} {route.status()}"
+
+
+def test_an_address_with_a_password_is_refused_without_showing_it():
+    with pytest.raises(RunError, match="OPENAI_BASE_URL holds a user name") as raised:
+        judge("gpt-5", {"OPENAI_API_KEY": "key", "OPENAI_BASE_URL": "http://user:hunter2@host"})
+    assert "hunter2" not in raised.value.message

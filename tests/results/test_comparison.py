@@ -115,3 +115,8 @@ def test_each_way_in_which_runs_differ_is_named(change, words):
 def test_reused_trials_do_not_make_an_agent_look_cheap():
     assert entrant("a", [[True]], trials={"completed": 10, "reused": 8}).usd_per_trial == 0.5
     assert entrant("a", [[True]], trials={"completed": 10, "reused": 10}).usd_per_trial is None
+
+
+def test_a_mean_is_not_paired_with_a_pass_rate():
+    compared = compare([entrant("a", [[5], [4]]), entrant("b", [[True], [True]])])
+    assert (compared.differences, "so they are not paired" in compared.caveats[0]) == ([], True)

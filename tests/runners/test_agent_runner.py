@@ -120,6 +120,7 @@ async def test_an_agent_that_times_out_is_judged_as_it_stands(trial, sidecar):
 async def test_outputs_past_the_limit_fail_only_the_trial(trial):
     result = await trial(sh("dd of=output/big bs=1 count=0 seek=70000000 </dev/null"), outputs=[{"path": "output"}])
     assert result.failure == "the outputs are past the limit of 64 MiB a trial"
+    assert result.files_lost
 
 
 async def test_a_program_that_cannot_start_ends_the_run(trial):
@@ -264,6 +265,8 @@ class FailingGateway:
     async def lease(self, account):
         yield self
 
+    served = True
+
     def raise_for_provider(self):
         raise Fault("the provider is down")
 
@@ -288,7 +291,7 @@ async def test_a_program_that_passes_on_claude_codes_stream_has_tool_calls(trial
         {"type": "assistant", "message": {"content": [block]}} for block in (call, {"type": "text", "text": "Done"})
     ]
     result = await trial(["printf", "%s\n", "starting", "{prompt}"], case=printing("\n".join(map(json.dumps, events))))
-    assert (result.conversation, [each.input for each in result.tool_calls]) == ("Done", [call["input"]])
+    assert (result.conversation, [each.input for each in result.tool_calls]) == ("Done\n\nstarting", [call["input"]])
     assert result.stdout.startswith("starting\n{")
 
     answer = '{"type": "assistant", "name": "Ada"}'

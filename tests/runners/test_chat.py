@@ -75,3 +75,10 @@ async def test_an_openrouter_reply_with_no_bill_is_looked_up(chat, standin):
     await run(chat("openrouter:/openai/gpt-5-mini"), ledger := Ledger())
     assert [(charge.deferred, charge.usd) for charge in ledger.charges] == [(True, None)]
     assert ledger.look_ups == [(standin.calls()[0].id, "openai/gpt-5-mini")]
+
+
+async def test_a_reply_that_the_provider_withheld_is_not_judged_as_empty(chat, standin):
+    standin.reply("", filtered=True)
+    with pytest.raises(Fault, match="content filter") as raised:
+        await run(chat())
+    assert raised.value.final

@@ -236,6 +236,9 @@ async def test_what_a_session_start_hook_does_is_not_the_agents_change(bench, st
     assert (result.modified_files, result.deleted_files) == ({"b.py": "bmore\n"}, [])
     assert "SessionStart" in cannot_restore(SimpleNamespace(hooks=Hooks()), result)
 
+    hook["command"] = "echo some context"
+    assert not (await bench.run(spec(runner, **task), secret, files=files)).changed_at_start
+
 
 async def test_a_skill_reads_its_plugins_files_under_an_allow_list(bench, standin, secret):
     shared = {"kit/skills/greet/SKILL.md": SKILL, "kit/skills/greet/style.md": "Be dry."}

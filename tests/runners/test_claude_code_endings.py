@@ -162,7 +162,7 @@ async def test_when_metered_it_uses_the_lease_books_nothing_and_asks_whose_fault
     @asynccontextmanager
     async def lease(account):
         env = {"ANTHROPIC_BASE_URL": standin.anthropic_url, "ANTHROPIC_AUTH_TOKEN": token}
-        yield SimpleNamespace(env=env, raise_for_provider=blame)
+        yield SimpleNamespace(env=env, served=True, raise_for_provider=blame)
 
     standin.script([tool("Glob", pattern="*"), "Done."])
     standin.fail(402, skip=1)

@@ -174,7 +174,7 @@ async def test_when_metered_it_uses_the_lease_and_books_nothing(bench, standin, 
     @asynccontextmanager
     async def lease(account):
         env = {"OPENAI_BASE_URL": standin.openai_url, "OPENAI_API_KEY": token}
-        yield SimpleNamespace(env=env, complete=lambda result: None)
+        yield SimpleNamespace(env=env, served=True, complete=lambda result: None)
 
     secret = {"OPENAI_API_KEY": provider.key(), "OPENAI_BASE_URL": provider.openai_url}
     await bench.run(spec({"transport": "metered"}), secret, meter=SimpleNamespace(lease=lease))

@@ -9,7 +9,7 @@ from evalrun.runners.claude_code.stream import Stream as ClaudeStream
 from evalrun.runners.codex.stream import Stream as CodexStream
 from evalrun.runners.codex.stream import read_paths
 from evalrun.runners.json_lines import Logs, parse
-from evalrun.runners.transcript import MAX_STDOUT_BYTES, MAX_TRANSCRIPT_BYTES, MAX_VALUE_LENGTH
+from evalrun.runners.transcript import CUT, MAX_STDOUT_BYTES, MAX_TRANSCRIPT_BYTES, MAX_VALUE_LENGTH, Transcript
 
 NAMES = ["type", "subtype", "message", "content", "event", "item", "id", "model", "usage", "input", "text", "changes"]
 WORDS = ["assistant", "user", "system", "result", "stream_event", "message_start", "message_delta", "tool_use"]
@@ -116,3 +116,9 @@ def test_logs_give_each_whole_line_once_and_follow_no_link(tmp_path):
         assert [record for _, record in logs.read(b'"n"')] == [{"n": 1}]
         file.write(b" 2}\n")
         assert [record for _, record in logs.read(b'"n"')] == [{"n": 2}]
+
+
+def test_a_long_tool_result_is_not_cut_inside_a_key():
+    transcript, before = Transcript(), "x" * (MAX_VALUE_LENGTH - 20) + " "
+    transcript.tool_result({}, "1", before + "sk-" + "0123456789" * 4, is_error=False)
+    assert transcript.result().events[0]["content"] == before + CUT

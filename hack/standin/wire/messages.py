@@ -10,7 +10,7 @@ from standin.wire.common import SSE_DONE, aws_chunk, aws_exception, count_turns,
 
 ID_PREFIX = "msg_"
 
-_STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens"}
+_STOP_REASONS = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
 
 
 def read(body: Json) -> Question:

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orjson
+
+from evalrun.api.scalars import Literal
+
 
 @dataclass(frozen=True, slots=True)
 class Case:
@@ -23,3 +27,14 @@ class Trial:
     case: Case
     repeat: int
     """From 1."""
+
+
+def flow(value: Any) -> str:
+    """A value on one line, as both YAML and JSON write it."""
+    if isinstance(value, Literal):
+        return str(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{flow(name)}: {flow(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    return orjson.dumps(value, default=str).decode()

@@ -1,6 +1,7 @@
 """The stored trials of a baseline, or of a run that is reused."""
 
 import asyncio
+import logging
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Collection, Mapping
 from typing import TYPE_CHECKING, Self
@@ -17,6 +18,8 @@ from evalrun.results.records import AgentResult, TrialRecord, Verdict
 
 if TYPE_CHECKING:
     from evalrun.bridge.run_directory import RunDirectory
+
+log = logging.getLogger(__name__)
 
 # Trials are asked for in about the order in which they were stored.
 _BATCHES_IN_MEMORY = 4
@@ -86,3 +89,14 @@ class EarlierTrials:
                 self._batches.popitem(last=False)
         self._batches.move_to_end(batch)
         return self._batches[batch]
+
+
+async def open_lineage(site: Site, run: FinishedRun, cases: Collection[str]) -> list[EarlierTrials]:
+    """The run that was named must be whole. What is lost of those before it can only be run again."""
+    opened = [await EarlierTrials.open(site, "reuse", run, cases)]
+    for origin in run.lineage[1:]:
+        try:
+            opened.append(await EarlierTrials.open(site, "reuse", origin, cases))
+        except RunError as error:
+            log.warning("the results of %s are run again: %s", origin.id.name, error.__cause__)
+    return opened

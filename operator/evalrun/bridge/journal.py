@@ -1,6 +1,7 @@
 """Stores finished trials in batches, while the next ones run."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -24,6 +25,12 @@ _GATHER_SECONDS = 0.1
 # Past either of these, no new trial starts until the stores have caught up.
 _MOST_UNSTORED = 2_000
 _MOST_UNSTORED_BYTES = MAX_OUTPUT_BYTES // 4
+_PATIENCE_OF_A_STOPPING_POD = 3
+_OUTAGE = "spec.results cannot be written, so finished trials wait; the pod's log says why"
+
+
+class _TakenDown(Exception):
+    pass
 
 
 class Journal:
@@ -33,6 +40,8 @@ class Journal:
         self.progress = progress
         self.added = 0
         self.left_unscored = False
+        self.dropped = False
+        """Finished trials could not be stored before the pod had to go, so the next pod runs them again."""
         self._frozen, self._shard, self._pages, self._stop = frozen, shard, pages, stop
         self._directory: RunDirectory | None = None
         self._running: set[int] = set()
@@ -128,34 +137,58 @@ class Journal:
             self._changed.clear()
             self._urgent.clear()
             self._room.set()
-            progress, spec = self.progress, self._frozen.spec
             if self._directory and (records or late):
                 with self._giving_up_on_directory():
-                    await self._write_batch(self._directory, records, late)
+                    records = await self._write_batch(self._directory, records, late)
             if conclude:
                 conclude()
             self._count(records)
-            cases = progress.setup.dataset.cases if progress.setup else 1
-            if self._directory and (records or conclude):
+            if self._directory and (records or conclude) and not self.dropped:
                 with self._giving_up_on_directory():
-                    await self._write_progress(self._directory, shard_count(spec, cases))
+                    await self._write_progress(self._directory)
             if conclude:
                 conclude()
-            await self._pages.save(progress, records, cases * spec.execution.repeats)
+            await self._save(records)
+
+    @property
+    def _cases(self) -> int:
+        return self.progress.setup.dataset.cases if self.progress.setup else 1
+
+    async def _save(self, records: list[TrialRecord]) -> None:
+        await self._pages.save(self.progress, records, self._cases * self._frozen.spec.execution.repeats)
 
     async def _write_batch(
         self, directory: "RunDirectory", records: list[TrialRecord], late: list[tuple[int, Charge]]
-    ) -> None:
-        batch = self._batch_name()
+    ) -> list[TrialRecord]:
+        """Return the records that are stored: none, if the pod is taken down during an outage."""
+
+        async def keep_the_page_current() -> None:
+            if self._stop.from_outside and time.monotonic() - began > _PATIENCE_OF_A_STOPPING_POD:
+                raise _TakenDown
+            self.progress.note = _OUTAGE
+            self._note_in_flight(records)
+            await self._save([])
+
+        batch, began = self._batch_name(), time.monotonic()
         for record in records:
             record.batch = batch
-        await patiently(lambda: directory.write_batch(batch, records, late))
-        self.progress.batches += 1
+        if not self.dropped:
+            with suppress(_TakenDown):
+                await patiently(lambda: directory.write_batch(batch, records, late), keep_the_page_current)
+                self.progress.batches, self.progress.note = self.progress.batches + 1, None
+                return records
+        self.dropped = True
+        self._running.update(record.index for record in records)
+        return []
 
-    async def _write_progress(self, directory: "RunDirectory", shards: int) -> None:
+    async def _write_progress(self, directory: "RunDirectory") -> None:
+        if self.progress.state != "done":
+            # A later write replaces it, and the page must not wait.
+            with suppress(StorageError):
+                await directory.write_progress(self._shard, self.progress)
+            return
         await patiently(lambda: directory.write_progress(self._shard, self.progress))
-        if self.progress.state == "done":
-            await patiently(lambda: directory.summarise_if_last(self._frozen, shards))
+        await patiently(lambda: directory.summarise_if_last(self._frozen, shard_count(self._frozen.spec, self._cases)))
 
     @contextmanager
     def _giving_up_on_directory(self) -> Iterator[None]:
@@ -173,7 +206,10 @@ class Journal:
             progress.tally.add(record, self._frozen.spec)
             progress.strikes.pop(record.index, None)
             progress.interrupted.pop(record.index, None)
-        progress.in_flight = sorted(self._running.union(record.index for record in self._records))
+        self._note_in_flight([])
+
+    def _note_in_flight(self, in_hand: list[TrialRecord]) -> None:
+        self.progress.in_flight = sorted(self._running.union(record.index for record in (*in_hand, *self._records)))
 
     def _batch_name(self) -> str:
         return f"{self._shard:04}-{self.progress.pods:03}-{self.progress.batches:06}"

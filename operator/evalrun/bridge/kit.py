@@ -13,7 +13,7 @@ from evalrun.api.limits import MAX_ISOLATED_TRIALS
 from evalrun.api.reasons import Reason, RunError
 from evalrun.api.spec import RunSpec
 from evalrun.api.status import DatasetStatus, Isolation
-from evalrun.bridge.earlier import EarlierTrials
+from evalrun.bridge.earlier import EarlierTrials, open_lineage
 from evalrun.bridge.sidecar import Sidecar
 from evalrun.bridge.site import Site
 from evalrun.datasets.load import load
@@ -132,7 +132,7 @@ async def assemble(
     own = {case.id for case in _own(material, trials, spec)}
     compared = frozen.baseline if any(judge.pairwise for judge in spec.judges) else None
     baseline = await EarlierTrials.open(site, "baseline", compared, own) if compared else None
-    reuse = [await EarlierTrials.open(site, "reuse", run, own) for run in frozen.reuse.lineage] if frozen.reuse else []
+    reuse = await open_lineage(site, frozen.reuse, own) if frozen.reuse else []
 
     for endpoint in filter(None, (spec.endpoints.skill, spec.endpoints.judge)):
         await clients.wait_until_answers(endpoint.base_url, on_waiting)

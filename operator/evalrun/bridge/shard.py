@@ -134,4 +134,5 @@ class _Shard:
         progress.set_aside(self._journal.abandon(), suspect=self._suspect)
         if failure := self._stop.failure:
             progress.failure = Outcome(reason=failure.reason, message=self._redactor.text(mended(failure.message)))
-        progress.state, progress.note = "done" if failure or self._finished else "interrupted", None
+        finished = self._finished and not self._journal.dropped
+        progress.state, progress.note = "done" if failure or finished else "interrupted", None

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from evalrun.api.case import Case
@@ -14,7 +14,6 @@ from evalrun.results.records import AgentResult, to_bytes
 from evalrun.runners import files
 from evalrun.runners.base import Workspace
 from evalrun.runners.outputs import MAX_FILES, collect, snapshot
-from evalrun.runners.transcript import HOOK_RAN
 
 
 @asynccontextmanager
@@ -35,9 +34,10 @@ async def staged(volume: Path, stager: Stager, case: Case) -> AsyncIterator[Work
 def as_it_stands(workspace: Workspace, spec: RunSpec, failure: str) -> AgentResult:
     """The result of an agent that took its sidecar down with it."""
     result = AgentResult(exit_code=-signal.SIGKILL, failure=failure)
-    with suppress(files.LimitExceeded):
-        outputs = [output.path for output in spec.outputs]
-        result.files, _, _ = collect(workspace.path, outputs, snapshot(workspace.path))
+    try:
+        result.files, _, _ = collect(workspace.path, [output.path for output in spec.outputs], snapshot(workspace.path))
+    except files.LimitExceeded:
+        result.files_lost = True
     return result
 
 
@@ -53,7 +53,7 @@ def cannot_restore(spec: RunSpec, result: AgentResult) -> str | None:
     """What a restored workspace would lack, since a result does not hold it."""
     if spec.hooks.before_each:
         return "what hooks.beforeEach made"
-    if any(event.get("subtype") == HOOK_RAN for event in result.events):
+    if result.changed_at_start:
         return "what Claude Code's SessionStart hooks made"
     if len(result.modified_files) >= MAX_FILES:
         return f"the changes past the limit of {MAX_FILES:,} files"

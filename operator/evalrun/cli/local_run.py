@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -76,8 +77,9 @@ async def _finished(path: Path, directories: dict[str, RunDirectory], origins: i
     directories[frozen.id.uid] = directory
     finished = FinishedRun(id=frozen.id, status=status)
     stored = frozen.reuse and frozen.reuse.status.results
-    if origins and finished.stopped_short and stored and Path(stored.url).is_dir():
-        finished.origin = await _finished(Path(stored.url), directories, origins - 1)
+    if origins and finished.stopped_short and stored:
+        with suppress(StorageError):
+            finished.origin = await _finished(Path(stored.url), directories, origins - 1)
     return finished
 
 
@@ -156,15 +158,14 @@ class _Supervision:
         self._stop.interrupt(from_outside=True)
 
     def _end_if_waiting(self) -> None:
-        if note := self.pages.progress.note:
+        if (note := self.pages.progress.note) and self.pages.progress.state == "waiting":
             self._end(Reason.START_DEADLINE_EXCEEDED, f"execution.startDeadlineSeconds has passed: {note}")
 
     def _on_progress(self, progress: Progress) -> None:
         if progress.active:
             summarise(self._status, self._frozen, [progress])
-            state = (
-                Wait.ENDPOINT if progress.note else Phase.SETTLING if progress.state == "settling" else Phase.RUNNING
-            )
+            phase = Phase.SETTLING if progress.state == "settling" else Phase.RUNNING
+            state = Wait.ENDPOINT if progress.note and progress.state == "waiting" else phase
             set_state(self._status, state, progress.note or "", generation=1, now=datetime.now(UTC))
             self._show(self._status)
 

@@ -119,5 +119,7 @@ def bill(cost: Cost) -> str:
         parts.append(f"{counted(cost.lost_attempts, 'lost attempt')} may have cost more")
     if cost.reused_usd:
         parts.append(f"reused results had cost {money(cost.reused_usd)}")
-    unpriced = cost.judge.unpriced_requests or cost.agent.usd is None
-    return ", ".join(parts) + ("; spec.prices can price calls that report their tokens" if unpriced else "")
+    unpriced = (cost.judge.unpriced_requests or cost.agent.usd is None) and not cost.lost_attempts
+    return ", ".join(parts) + (
+        "; a price needs the call's token counts, and its model in spec.prices" if unpriced else ""
+    )

@@ -135,8 +135,11 @@ def obstacle(
     for pod in pods:
         if problem := _pod_problem(pod, warnings):
             return problem
-        if (progress := shards.get(pod.shard)) and progress.state == "waiting" and progress.note:
-            return Cause(Wait.ENDPOINT, progress.note)
+        if (progress := shards.get(pod.shard)) and progress.note:
+            if progress.state == "waiting":
+                return Cause(Wait.ENDPOINT, progress.note)
+            if pod.phase == "Running":
+                return Cause("StorageUnavailable", progress.note)
     if not pods and (warning := warnings.get(job.uid)) and warning.reason == "FailedCreate":
         return _with_fix(Wait.POD_REJECTED, warning.message)
     slow = (pod for pod in pods if pod.phase == "Pending" and seconds_since(pod.created, now) > _SLOW_START_SECONDS)
@@ -172,4 +175,5 @@ def lost_pod(pods: Collection[PodView], now: datetime) -> Cause | None:
 
 def still_storing(pods: Collection[PodView], shards: Mapping[int, Progress], now: datetime) -> list[PodView]:
     """The pods that may yet spend, or write a page."""
-    return [pod for pod in pods if pod.alive(now) and not (pod.shard in shards and shards[pod.shard].state == "done")]
+    started = (pod for pod in pods if pod.alive(now) and not pod.unscheduled)
+    return [pod for pod in started if not (pod.shard in shards and shards[pod.shard].state == "done")]

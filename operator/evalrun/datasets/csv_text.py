@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
+from evalrun.api.scalars import CELL_STARTS, Columns, cell
 from evalrun.datasets.files import MAX_FILE_BYTES, BadContent
 from evalrun.datasets.rows import RESERVED, Layout, Row, layout_of
-from evalrun.datasets.scalars import CELL_STARTS, Columns, cell
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 20
@@ -35,6 +35,9 @@ class _Header:
         return any(RESERVED.fullmatch(name) and set(name).isdisjoint(_SEPARATORS) for name in self.names)
 
     def follows_title(self, above: list["_Header"]) -> bool:
+        # No value looks like `annotations.answer`, whatever stands above it.
+        if self.certain and any(RESERVED.fullmatch(name) and "." in name for name in self.names):
+            return True
         if any(len(row.names) >= len(self.names) for row in above):
             return False
         if self.certain:
@@ -91,6 +94,8 @@ def _body(lines: Iterator[str], header: _Header) -> Iterator[Row]:
     spaced = width > 1 and all(text.startswith(" ") for text in header.cells[1:])
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=spaced, strict=True)
     following = header.line + 1
+    lone_cells: list[int] = []
+    last = 0
     try:
         for cells in reader:
             line, following = following, header.line + reader.line_num + 1
@@ -100,15 +105,19 @@ def _body(lines: Iterator[str], header: _Header) -> Iterator[Row]:
                 _check_shape(cells, header, line)
             if "" in cells:
                 _check_is_case(cells, id_place, line)
+                lone_cells += [] if any(cells[1:]) else [line]
             given, notes = Columns(), Columns()
             for name, place in inputs:
                 given[name] = cell(text) if (text := cells[place])[:1] in CELL_STARTS else text
             for name, place in annotations:
                 notes[name] = cell(text) if (text := cells[place])[:1] in CELL_STARTS else text
+            last = line
             yield line, None if id_place is None else cells[id_place], given, notes
     except csv.Error as error:
         fix = 'put quotes around the whole cell, and write a quote inside it as ""'
         raise BadContent(f"a quote in this row is out of place ({error}); {fix}", following) from None
+    if annotations and lone_cells == [last] and last > header.line + 1:
+        raise BadContent("this last row alone has only its first cell, like a footer; remove it, or move it up", last)
 
 
 def _check_is_case(cells: list[str], id_place: int | None, line: int) -> None:

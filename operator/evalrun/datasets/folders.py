@@ -38,7 +38,10 @@ def read_case(root: Path, relative: str, *, needs_input: bool) -> Case:
         for names in (inputs, annotations):
             if len(names) > 1:
                 raise BadContent(f"this case has both {names[0]} and {names[1]}; keep one")
-    return Case(Path(relative).name, _fields(root, relative, inputs), _fields(root, relative, annotations), folder)
+        given = _fields(root, relative, inputs)
+        if "annotations" in given and not annotations:
+            raise BadContent(f"the agent would see the annotations in {inputs[0]}; move them to annotations.yaml")
+    return Case(Path(relative).name, given, _fields(root, relative, annotations), folder)
 
 
 def hash_other_files(root: Path, folder: Path) -> str:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
-from evalrun.datasets.scalars import Literal
+from evalrun.api.case import flow
 
 _PLAIN_KEY = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][-\w]*", re.ASCII)
 # JSON may hold these as they are. YAML refuses them, or takes them for line ends.
@@ -19,14 +17,3 @@ def render(fields: Mapping[str, Any]) -> bytes:
         f"{name if _PLAIN_KEY.fullmatch(name) else flow(name)}: {flow(value)}\n" for name, value in fields.items()
     )
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text or "{}\n").encode()
-
-
-def flow(value: Any) -> str:
-    """A value on one line, as both YAML and JSON write it."""
-    if isinstance(value, Literal):
-        return str(value)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{flow(name)}: {flow(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(flow, value)) + "]"
-    return orjson.dumps(value).decode()

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TextIO
 
+from evalrun.api.scalars import unquoted
 from evalrun.datasets.files import BadContent
-from evalrun.datasets.scalars import unquoted
 
 _SPACE = re.compile(r"[ \t\n\ufeff]*")
 _COMMA = re.compile(r"[ \t\n]*,[ \t\n]*(?=\{)")

@@ -11,6 +11,7 @@ Row = tuple[int, Any, Mapping[str, Any], Mapping[str, Any]]
 """A case's line, id (None if it has none), input and annotations."""
 
 RESERVED = re.compile(r"\s*(?:(id|input|annotations)|(input|annotations?)\s*\.\s*(.+?))\s*", re.IGNORECASE)
+_MEANT_FOR_JUDGES = re.compile(r"\s*annotations?($|[\W_])", re.IGNORECASE)
 _PARTS = frozenset({"id", "input", "annotations"})
 
 
@@ -29,8 +30,9 @@ def layout_of(names: Iterable[tuple[int, str]], line: int) -> Layout:
     loose = []
     for place, name in names:
         match = RESERVED.fullmatch(name)
-        if name.strip().lower() == "annotation":
-            raise BadContent(f"{name!r} would be shown to the agent; call it annotations, or input.annotation", line)
+        if match is None and _MEANT_FOR_JUDGES.match(name):
+            fix = f"call it annotations.NAME for judges alone, or input.{name.strip()} for the agent"
+            raise BadContent(f"{name!r} would be shown to the agent; {fix}", line)
         if match is None:
             group, own = layout.input, name
             loose.append(name)
@@ -54,6 +56,8 @@ def split_rows(rows: Iterable[tuple[int, Any]]) -> Iterator[Row]:
         if type(row) is not dict:
             raise BadContent('a case must be a mapping, as in {"id": "a", "input": {"question": "..."}}', line)
         inputs, annotations = row.get("input"), row.get("annotations", {})
+        if type(inputs) is dict and "annotations" in inputs:
+            raise BadContent("annotations are inside input, where the agent would see them; move them beside it", line)
         if type(inputs) is dict and type(annotations) is dict and _PARTS.issuperset(row):
             yield line, row.get("id"), inputs, annotations
         elif row:
@@ -65,6 +69,8 @@ def split_rows(rows: Iterable[tuple[int, Any]]) -> Iterator[Row]:
 
 def _refuse_wrapper(row: dict[str, Any], line: int) -> None:
     """Cases that are kept under some key would be read as one case, with every answer in its input."""
+    if all(isinstance(value, dict) and "0" in value and all(map(str.isdecimal, value)) for value in row.values()):
+        raise BadContent('this is a table by columns; save it by rows (in pandas, orient="records")', line)
     for name, value in row.items():
         items = value if isinstance(value, list) else [value]
         if RESERVED.fullmatch(name) or not items or not isinstance(items[0], dict):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import tempfile
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from evalrun.api.data import GitSource, Source
@@ -66,7 +67,7 @@ async def fetch(
         repository = _Repository(Path(scratch, "repository").absolute(), access)
         try:
             async with asyncio.timeout(timeout):
-                found = await _with_retries(repository, git, revision, pause)
+                found = await _with_retries(repository, git, revision, pause, patient=commit is not None)
                 await repository.run(f"--work-tree={into.absolute()}", "checkout", "-q", "-f", "--detach", found)
                 return found
         except TimeoutError:
@@ -121,14 +122,15 @@ class _Repository:
         return output.decode().strip()
 
 
-async def _with_retries(repository: _Repository, git: GitSource, revision: str, pause: float) -> str:
-    for attempt in range(ATTEMPTS - 1):
+async def _with_retries(repository: _Repository, git: GitSource, revision: str, pause: float, *, patient: bool) -> str:
+    """A later pod is `patient`: the address has worked, and a run that is under way is at stake."""
+    for attempt in count() if patient else range(ATTEMPTS - 1):
         try:
             return await repository.fetch(git.url, revision)
         except _GitFailed as failure:
             if not _TRANSIENT.search(str(failure)):
                 raise
-        await asyncio.sleep(pause * 3**attempt)
+        await asyncio.sleep(pause * 3 ** min(attempt, 2))
     return await repository.fetch(git.url, revision)
 
 

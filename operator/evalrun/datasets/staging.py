@@ -168,8 +168,9 @@ def default_include(runner: str, root: Path) -> list[str]:
 def _empty_submodules(root: Path) -> set[str]:
     listing = find(root, ".gitmodules")
     names = _SUBMODULE_PATH.findall(listing.read_text(errors="replace")) if listing else []
-    found = filter(None, (find(root, name) for name in names))
-    return {str(folder) for folder in found if folder.is_dir() and not any(folder.iterdir())}
+    found = (Path(os.path.realpath(root / name)) for name in names if "\0" not in name)
+    inside = (folder for folder in found if folder.is_relative_to(root.resolve()))
+    return {str(folder) for folder in inside if folder.is_dir() and not any(folder.iterdir())}
 
 
 def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:

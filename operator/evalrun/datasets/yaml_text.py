@@ -7,8 +7,8 @@ from typing import Any, TextIO
 import yaml
 
 from evalrun.api.limits import MIB
+from evalrun.api.scalars import unquoted
 from evalrun.datasets.files import BadContent
-from evalrun.datasets.scalars import unquoted
 
 MAX_DEPTH = 64
 MAX_ALIASED_BYTES = 64 * MIB

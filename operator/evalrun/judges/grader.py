@@ -14,7 +14,6 @@ from evalrun.api.spec import RunSpec
 from evalrun.judges.base import AGENT_SECONDS, Evidence, invalid
 from evalrun.judges.fence import fence
 from evalrun.judges.prompt import MAX_PROMPT_LENGTH, SYSTEM, Prompt
-from evalrun.judges.scale import Scale
 from evalrun.providers.environment import ALLOWLISTS, route_environment
 from evalrun.providers.prices import Pricer
 from evalrun.providers.redaction import Redactor
@@ -74,7 +73,7 @@ class GraderScorer:
         self._route = route
         self._sandbox = sandbox
         self._redactor = redactor
-        self._scale = Scale.of(judge)
+        self._scale = prompt.scale
         self._pricer = Pricer(spec)
         self._program = "codex" if route.program == "codex" else "claude"
         denied = self._agent.denied_tools

@@ -2,10 +2,10 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from evalrun.api.limits import MIB
-from evalrun.api.reasons import Fault
 from evalrun.judges.fence import fence
 from evalrun.providers.wire import Image
 from evalrun.results.records import AgentResult, Binary
@@ -19,20 +19,18 @@ _SIGNATURE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)
 
 
 def images_of(results: Mapping[str, AgentResult]) -> list[Image]:
-    """`results` are by the titles that the prompt gives them. Raise a final `Fault` past a limit."""
-    images = [
+    """`results` are by the titles that the prompt gives them."""
+    return [
         Image(_caption(title, path), f"image/{found.lastgroup}", content.base64)
         for title, result in results.items()
         for path, content in result.files.items()
         if isinstance(content, Binary) and (found := _SIGNATURE.match(b64decode(content.base64[:16])))
     ]
-    if len(images) > MAX_IMAGES or sum(len(image.base64) for image in images) * 3 // 4 > MAX_IMAGE_BYTES:
-        raise Fault(
-            f"the images are past the limit of {MAX_IMAGES} files or {MAX_IMAGE_BYTES // MIB} MiB for a model judge; "
-            "name fewer in spec.outputs",
-            final=True,
-        )
-    return images
+
+
+def within_limits(images: Sequence[Image]) -> Sequence[Image]:
+    sizes = accumulate(len(image.base64) * 3 // 4 for image in images[:MAX_IMAGES])
+    return images[: sum(size <= MAX_IMAGE_BYTES for size in sizes)]
 
 
 def _caption(title: str, path: str) -> str:

@@ -1,16 +1,18 @@
 """Judges that ask a model through the provider layer: for a verdict on one result, or for the better of two."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalrun.api.base import Json
 from evalrun.api.charges import Account
 from evalrun.api.reasons import Fault
 from evalrun.judges.base import Evidence, all_finished
-from evalrun.judges.images import images_of
+from evalrun.judges.images import images_of, within_limits
 from evalrun.judges.prompt import SYSTEM, Prompt
 from evalrun.judges.scale import Scale, no_verdict, verdict_schema
-from evalrun.providers.client import Clients, Request
+from evalrun.providers.client import Clients, Reply, Request
+from evalrun.providers.errors import InputRefused
 from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import Route
 from evalrun.providers.wire import Image
@@ -41,15 +43,36 @@ class ModelScorer:
 
     async def _ask(self, message: str, images: list[Image], schema: Json, account: Account) -> tuple[Json, str]:
         """Return the answer, and its text for an error to quote."""
-        request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema, images=images)
-        reply = await self.clients.complete(self.route, request, account)
+        shown, why = within_limits(images), "they are past the limit"
+        try:
+            reply = await self._complete(message, shown, len(images), schema, account)
+        except InputRefused as refusal:
+            if not shown:
+                raise
+            # An agent must not escape a verdict by leaving an image that no model can open.
+            shown, why = (), str(refusal)
+            reply = await self._complete(message, shown, len(images), schema, account)
         # Redaction comes before an error cuts the text, which could otherwise leave half a secret.
         raw = self.redactor.text(reply.text if reply.data is None else json.dumps(reply.data, ensure_ascii=False))
         if reply.truncated:
             raise no_verdict("it ran out of tokens; raise the judge's options.maxTokens", raw)
         if reply.data is None:
             raise no_verdict("the model refused" if reply.refused else "it is not the JSON that was asked for", raw)
+        if unseen := len(images) - len(shown):
+            reply.data["rationale"] = (
+                f"[Judged without {unseen} of the images: {why}] {reply.data.get('rationale', '')}"
+            )
         return reply.data, raw
+
+    async def _complete(
+        self, message: str, shown: Sequence[Image], total: int, schema: Json, account: Account
+    ) -> Reply:
+        if unseen := total - len(shown):
+            message += (
+                f"\n\n{unseen} of the image files could not be shown to you. Give no credit for what they may hold."
+            )
+        request = Request(system=SYSTEM, user=self.redactor.text(message), verdict_schema=schema, images=shown)
+        return await self.clients.complete(self.route, request, account)
 
 
 class PairwiseScorer(ModelScorer):

@@ -20,6 +20,7 @@ from evalrun.judges.builtin import ModelBuiltin, builtin_of
 from evalrun.judges.fence import GUARD, fence
 from evalrun.judges.names import Keys
 from evalrun.judges.outputs import inputs_text
+from evalrun.judges.scale import Scale
 from evalrun.judges.template import JudgeTemplate
 from evalrun.judges.variables import CASE_VARIABLES, RESULT_VARIABLES, whole_result
 from evalrun.results.records import AgentResult
@@ -58,7 +59,11 @@ class Prompt:
     @property
     def may_give_scale(self) -> bool:
         """Whether a number could reach the judge from its author, and so a scale other than the default one."""
-        return bool(_NUMBERS.search(self._text) or self._context or self._arguments)
+        return bool(_NUMBERS.search(self._text) or "annotation" in self._text or self._context or self._arguments)
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self._judge, on_usual_range=not self.may_give_scale)
 
     def identity(self) -> Json:
         return {"template": self._text, "context": [list(entry) for entry in self._context]}

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from evalrun.api import scalars
 from evalrun.api.base import Json
 from evalrun.api.judges import Judge
 from evalrun.api.reasons import Fault
 from evalrun.api.spec import RunSpec
-from evalrun.datasets import scalars
 from evalrun.datasets.staging import copy_source
 from evalrun.judges.base import PYTHON_SECONDS, Evidence, invalid
 from evalrun.judges.names import code_of

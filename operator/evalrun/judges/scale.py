@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from evalrun.api.base import Json
@@ -23,15 +23,18 @@ class Scale:
     whole: bool = False
     bounds: tuple[float, float] | None = None
     continuous: bool = False
+    on_usual_range: bool = False
+    """Nothing can have told the model of another scale than the one that `schema` gives."""
 
     @classmethod
-    def of(cls, judge: Judge, threshold: Threshold | None = None) -> Self:
+    def of(cls, judge: Judge, threshold: Threshold | None = None, *, on_usual_range: bool = False) -> Self:
         """A pass rate is only a rate if every verdict is a yes or a no, so that gate makes a judge boolean."""
         gated_on_passes = threshold is not None and threshold.min_pass_rate is not None
         return cls(
             boolean=judge.feedback_type == "bool" or judge.builtin is not None or gated_on_passes,
             whole=judge.feedback_type == "int",
             continuous=judge.feedback_type == "float",
+            on_usual_range=on_usual_range,
             bounds=(judge.score_range[0], judge.score_range[1]) if judge.score_range else None,
         )
 
@@ -44,7 +47,7 @@ class Scale:
                 raise ValueError(f"{value:g} is not true or false")
             return bool(value)
         if self.bounds and not self.bounds[0] <= value <= self.bounds[1]:
-            raise ValueError(f"{value} is outside scoreRange [{self.bounds[0]:g}, {self.bounds[1]:g}]")
+            raise ValueError(f"{value} is outside the range [{self.bounds[0]:g}, {self.bounds[1]:g}]")
         if self.whole and value % 1:
             raise ValueError(f"{value} is not a whole number")
         return value if isinstance(value, bool) and not self.bounds else float(value)
@@ -73,8 +76,9 @@ class Scale:
         value = data[self.field]
         if isinstance(value, bool) != self.boolean:
             raise no_verdict(f"`{self.field}` is not {'true or false' if self.boolean else 'a number'}", raw)
+        held = replace(self, bounds=_USUAL_RANGE) if self.on_usual_range and not self.bounds else self
         try:
-            return Verdict(value=self.accept(value), rationale=str(data.get("rationale") or ""))
+            return Verdict(value=held.accept(value), rationale=str(data.get("rationale") or ""))
         except ValueError as error:
             raise no_verdict(str(error), raw) from None
 

@@ -9,7 +9,7 @@ from evalrun.api.agent import Output
 from evalrun.api.base import Json
 from evalrun.api.case import Case
 from evalrun.api.reasons import shorten
-from evalrun.datasets.scalars import Columns
+from evalrun.api.scalars import Columns
 from evalrun.judges.outputs import all_files, annotation_files, inputs_text, outputs_of
 from evalrun.results.records import AgentResult
 from evalrun.runners.templates import as_text

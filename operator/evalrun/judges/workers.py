@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Self
@@ -43,6 +44,8 @@ class Worker:
         except (ValueError, TypeError):
             raise Fault("it wrote to its Python process's own pipe") from None
         cause = shorten(ended.stderr.decode(errors="replace").strip(), 500)
+        if ended.code == -signal.SIGKILL:
+            cause = "if it ran out of memory, raise spec.pod.resources"
         raise Fault(f"its Python process ended with exit {ended.code}{cause and ': '}{cause}")
 
     async def close(self) -> None:

@@ -66,6 +66,10 @@ _ENDINGS = {
 }
 
 
+class InputRefused(Fault):
+    """The provider will not take this one request."""
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     kind: Kind
@@ -100,7 +104,7 @@ class Failure:
         """What to raise for it. `final` says that the attempts are used up."""
         if self.kind not in _ENDINGS:
             message = f"{route.model} at {route.host} failed ({self.describe(route)})"
-            return Fault(message, final=final or not self.retryable)
+            return Fault(message, final=final) if self.retryable else InputRefused(message, final=True)
         # A minted key's limit is the run's cap. The account behind it may run dry too.
         if self.kind is Kind.SPENT_KEY and route.key_source == PER_RUN and "key limit" in self.message.lower():
             return budget_spent(by_judges=route.is_judge)

@@ -68,7 +68,8 @@ class Redactor:
     def spare_words_of(self, texts: Iterable[str]) -> None:
         """A password such as `postgres` is no secret to an eval that uses the word. Hiding it moves scores."""
         if words := {secret for secret in self._lasting if _WORDS.fullmatch(secret)}:
-            self._lasting -= {word for text in texts for word in words if word in text}
+            whole_word = re.compile(rf"\b({'|'.join(sorted(words, key=len, reverse=True))})\b")
+            self._lasting -= {word for text in texts for word in whole_word.findall(text)}
             self._index()
 
     def text(self, text: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import ssl
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -93,7 +94,9 @@ async def probe(url: str) -> str | None:
     try:
         async with (
             aiohttp.ClientSession(trust_env=True, timeout=aiohttp.ClientTimeout(CONNECT_SECONDS)) as session,
-            session.get(f"{url.rstrip('/')}/models", allow_redirects=False) as response,
+            session.get(
+                f"{url.rstrip('/')}/models", allow_redirects=False, ssl=ssl.create_default_context()
+            ) as response,
         ):
             return f"status {response.status}" if response.status in (502, 503, 504) else None
     except (aiohttp.ClientError, TimeoutError) as error:

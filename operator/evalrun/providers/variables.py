@@ -41,6 +41,10 @@ class Variables:
     def address(self, name: str) -> Entry | None:
         if (entry := self.get(name)) and not _is_address(entry.value):
             raise RunError(Reason.INVALID_SPEC, f"{entry.source} is no address; write it as https://HOST/PATH")
+        if entry and "@" in urlsplit(entry.value).netloc:
+            raise RunError(
+                Reason.INVALID_SPEC, f"{entry.source} holds a user name; remove it, and use the key's variable"
+            )
         return entry
 
     def where_to_put(self, name: str) -> str:

@@ -55,6 +55,8 @@ class Reply:
     truncated: bool = False
     """It ran into the limit on tokens."""
     refused: bool = False
+    filtered: bool = False
+    """The provider withheld what the model said."""
     retries: int = 0
     request_id: str | None = None
     served_by: str | None = None
@@ -199,6 +201,7 @@ def _read_chat(body: Any, tool: str) -> tuple[Reply, Any]:
         reasoning=str(message.get("reasoning") or message.get("reasoning_content") or ""),
         truncated=finish == "length",
         refused=finish == "content_filter" or bool(message.get("refusal")),
+        filtered=finish == "content_filter",
     )
     functions = (call["function"] for call in message.get("tool_calls") or ())
     return reply, next((function["arguments"] for function in functions if function["name"] == tool), None)

@@ -146,6 +146,11 @@ def _difference(first: Entrant, other: Entrant, judge: str, unlike: set[str]) ->
     return Difference(other.label, judge, len(pairs), mean, interval, changes)
 
 
+def _changed_kind(first: Entrant, other: Entrant, name: str) -> bool:
+    scored = [scores for each in (first, other) if (scores := each.judge(name)) and scores.score is not None]
+    return len({scores.mean is None for scores in scored}) > 1
+
+
 def _digest(entrant: Entrant) -> str | None:
     return entrant.status.dataset.digest if entrant.status.dataset else None
 
@@ -180,6 +185,8 @@ def _caveats_of_pair(first: Entrant, other: Entrant, unlike: set[str]) -> Iterat
         mine, theirs = first.judge(name), other.judge(name)
         if name not in first.means or name not in other.means:
             yield f"Of {both}, only {first.label if name in first.means else other.label} has the judge {name}."
+        elif _changed_kind(first, other, name):
+            yield f"The judge {name} gives a rate in one of {both} and a mean in the other, so they are not paired."
         elif mine and theirs and mine.fingerprint != theirs.fingerprint:
             yield f"{both} differ in the fingerprint of the judge {name}, so a difference may be the judge's own."
     for what, ours in _conditions(first).items():
@@ -212,6 +219,10 @@ def compare(entrants: Sequence[Entrant]) -> Comparison:
     caveats: list[str] = []
     for other in others:
         unlike = _unlike_cases(first, other)
-        differences += [_difference(first, other, judge, unlike) for judge in first.means if judge in other.means]
+        differences += [
+            _difference(first, other, judge, unlike)
+            for judge in first.means
+            if judge in other.means and not _changed_kind(first, other, judge)
+        ]
         caveats += _caveats_of_pair(first, other, unlike)
     return Comparison(entrants, differences, caveats + [caveat for each in entrants for caveat in _caveats_of(each)])

@@ -47,9 +47,13 @@ class AgentResult(Model):
     tool_calls: list[ToolCall] = Field(default_factory=list)
     files: dict[str, Content] = Field(default_factory=dict)
     """What `spec.outputs` names, by path within the workspace."""
+    files_lost: bool = False
+    """They were past a limit, so none was kept."""
     modified_files: dict[str, Content] = Field(default_factory=dict)
     """Other files that the agent made or changed."""
     deleted_files: list[str] = Field(default_factory=list)
+    changed_at_start: bool = False
+    """The agent's own start hooks changed files, which are no part of its work and are not kept."""
     hook_outputs: Json = Field(default_factory=dict)
     exit_code: int = 0
     failure: str | None = None

@@ -75,9 +75,11 @@ class AgentRunner:
         changes = Changes(workspace.path)
         async with AsyncExitStack() as background:
             result = await self._run_with_hooks(attempt, workspace, changes, background)
+        result.changed_at_start = changes.disregarded
         try:
             left = await changes.collect(self._outputs)
         except LimitExceeded as limit:
+            result.files_lost = True
             result.failure = f"{result.failure}, and {limit}" if result.failure else str(limit)
         else:
             result.files, result.modified_files, result.deleted_files = left
@@ -155,7 +157,7 @@ class AgentRunner:
                 timeout,
                 account,
                 lease,
-                None if index else changes.start,
+                None if index else changes.disregard,
             )
             result = await self._invoke(step, invocation)
             results.append(result)
@@ -174,11 +176,11 @@ class AgentRunner:
         except UnknownSkill as unknown:
             result = self._without_skill(str(unknown), invocation)
         result.prompt = invocation.prompt or None
-        if result.failure:
-            if invocation.lease:
-                invocation.lease.raise_for_provider()
-            if step.id:
-                result.failure = f"step {step.id}: {result.failure}"
+        # A program may catch its provider's error, and exit 0.
+        if invocation.lease and (result.failure or not invocation.lease.served):
+            invocation.lease.raise_for_provider()
+        if result.failure and step.id:
+            result.failure = f"step {step.id}: {result.failure}"
         return result
 
     def _without_skill(self, problem: str, invocation: Invocation) -> AgentResult:

@@ -69,6 +69,10 @@ class Lease(Protocol):
     def env(self) -> Mapping[str, str]:
         """The usual variables for address and key, which point at the gateway."""
 
+    @property
+    def served(self) -> bool:
+        """Whether the provider has answered any of the trial's requests."""
+
     def raise_for_provider(self) -> None:
         """Raise `Fault` or `RunError` if, by the gateway's own record, the provider is why the agent failed."""
 

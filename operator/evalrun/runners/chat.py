@@ -37,6 +37,8 @@ class ChatRunner:
             # There is nothing to judge, and a provider's silence says nothing about the model.
             message = f"{self._route.host} gave no reply within execution.timeoutSeconds ({self._timeout})"
             raise Fault(message, final=True) from None
+        if reply.filtered:
+            raise Fault(f"the content filter of {self._route.host} withheld the reply", final=True)
         failure = self._failure(reply)
         return AgentResult(
             prompt=prompt,

@@ -134,13 +134,16 @@ def _add_transcript(result: AgentResult, stdout: bytes) -> None:
     from evalrun.runners.claude_code.stream import Stream
     from evalrun.runners.json_lines import parse
 
-    stream = Stream(lambda _: None)
+    stream, plain = Stream(lambda _: None), bytearray()
     for line in BytesIO(stdout):
-        stream.feed(parse(line), line)
+        if "type" in (event := parse(line)):
+            stream.feed(event, line)
+        else:
+            plain += line
     told = stream.transcript.result()
     if told.conversation or told.tool_calls:
-        result.conversation, result.reasoning = told.conversation, told.reasoning
-        result.events, result.tool_calls = told.events, told.tool_calls
+        result.conversation = "\n\n".join(filter(None, (told.conversation, plain.decode(errors="replace").strip())))
+        result.reasoning, result.events, result.tool_calls = told.reasoning, told.events, told.tool_calls
     if stream.transcript.full:
         result.failure = result.failure or "the agent printed a transcript that is past the limit, so it was cut"
 

@@ -17,7 +17,9 @@ MAX_FILES = 10_000
 MAX_MODIFIED_BYTES = 8 * MIB
 _COMPARED_BYTES = 4 * MIB
 _SKIPPED = (".git",)
-_SCRATCH = re.compile(r"^\.(claude|work)/|(^|/)(node_modules|__pycache__|\.?venv|\.tox|\.(pytest|mypy|ruff)_cache)/")
+_SCRATCH = re.compile(
+    r"^\.work/|(^|/)(node_modules|__pycache__|\.venv|venv/(bin|lib)|\.tox|\.(pytest|mypy|ruff)_cache)/"
+)
 _CLOCK_TICK = 0.01
 """File times move in steps, so a write within this long of the last one may leave them as they were."""
 
@@ -37,14 +39,21 @@ class Collected(NamedTuple):
 
 
 class Changes:
-    """What happens in a workspace from the latest `start` on."""
+    """What happens in a workspace from `start` on."""
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
         self._before: Snapshot = {}
+        self.disregarded = False
 
     async def start(self) -> None:
         self._before = await run_sized(self._workspace, partial(snapshot, self._workspace))
+
+    async def disregard(self) -> None:
+        """Take what has changed so far as given."""
+        before = self._before
+        await self.start()
+        self.disregarded = before != self._before
 
     async def collect(self, outputs: Sequence[str]) -> Collected:
         return await run_sized(self._workspace, partial(collect, self._workspace, outputs, self._before))

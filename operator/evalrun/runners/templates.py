@@ -1,12 +1,11 @@
 """Prompt templates. Only the template is ever evaluated: what a case puts into it stays text."""
 
-import json
 import re
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from evalrun.api.case import Case
+from evalrun.api.case import Case, flow
 from evalrun.api.reasons import Reason, RunError, shorten
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool | Mapping | list):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return flow(value)
     return "" if value is None else str(value)
 
 

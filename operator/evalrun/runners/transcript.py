@@ -1,6 +1,7 @@
 """What an agent said and did, in one shape for every agent, and within a bound."""
 
 from collections.abc import Sequence
+from string import ascii_letters, digits
 from typing import Any
 
 import orjson
@@ -14,10 +15,10 @@ MAX_STDOUT_BYTES = 8 * MIB
 MAX_VALUE_LENGTH = 50_000
 """Of one tool result, or one string of a tool's input."""
 CUT = "[truncated]"
-HOOK_RAN = "hook_response"
-"""The subtype of the `system` event that follows a SessionStart hook."""
 
 _MAX_NESTING = 32
+_LONGEST_KEY = 4096
+_KEY_CHARACTERS = ascii_letters + digits + "-_.+/="
 _EVENT_OVERHEAD = 512
 """Roughly what an event takes in memory beyond its text."""
 
@@ -78,9 +79,16 @@ class Transcript:
         )
 
 
+def _cut(text: str) -> str:
+    """Between words, since redaction comes later and would miss half a key."""
+    safe = MAX_VALUE_LENGTH - _LONGEST_KEY
+    end = text[safe:MAX_VALUE_LENGTH]
+    return text[:safe] + (end.rstrip(_KEY_CHARACTERS) or end) + CUT
+
+
 def _bounded(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
-        return value if len(value) <= MAX_VALUE_LENGTH else value[:MAX_VALUE_LENGTH] + CUT
+        return value if len(value) <= MAX_VALUE_LENGTH else _cut(value)
     if isinstance(value, dict | list) and depth >= _MAX_NESTING:
         return CUT
     if isinstance(value, dict):

@@ -52,6 +52,9 @@ class TrialLease:
         self.capped = account.allowance is not None
         self.tasks: set[asyncio.Task[Any]] = set()
         self.held_bytes = 0
+        self.served = False
+        self.turned_away: str | None = None
+        """Why the gateway itself last refused a request."""
         self.fatal: RunError | None = None
         """Why the run cannot go on."""
         self._books, self._account, self._lane = books, account, Lane(account)
@@ -81,6 +84,8 @@ class TrialLease:
             result.usage = sum(counted, Usage())
         if self._stopped:
             result.failure, result.exit_code = f"the agent {self._stopped}", result.exit_code or 1
+        elif result.failure and self.turned_away:
+            result.failure += f", after a request was refused by the {self.turned_away}"
 
     def turn(self, call: Call) -> AbstractAsyncContextManager[None]:
         """Wait until the caps let the call go, or raise `Refusal`."""
@@ -107,7 +112,7 @@ class TrialLease:
 
     def answered(self, route: Route) -> None:
         self._books.proven.add(route.model)
-        self._blame = None
+        self._blame, self.served = None, True
 
     def failed(self, route: Route, failure: Failure) -> None:
         failure = replace(failure, message=self._books.redactor.text(failure.message))

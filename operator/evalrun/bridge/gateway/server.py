@@ -89,7 +89,11 @@ class Gateway:
         async def work() -> web.StreamResponse:
             nonlocal relay
             async with _body_of(request, lease) as body:
-                call = vet(api, body, self._routes, model)
+                try:
+                    call = vet(api, body, self._routes, model)
+                except Refusal as refusal:
+                    lease.turned_away = str(refusal)
+                    raise
                 body.clear()
                 relay = Relay(self._books, self._upstream, lease, call, request)
                 return await relay.run()

@@ -88,7 +88,7 @@ def _spec(top: Section, runner: Section, project: Project, options: Options, nam
         "models": _models(models, agent["type"], command, options),
         "credentials": _credentials(top, agent["type"], judges, options),
         "runner": agent | _image(runner, agent["type"], options),
-        "source": _source(top, agent["type"], project, [command, *_hook_commands(hooks)], options),
+        "source": _source(top, agent["type"], project, command, _hook_commands(hooks), options),
         "dataset": _dataset(top.section("dataset"), project),
         "execution": execution,
         "hooks": hooks,
@@ -138,9 +138,11 @@ def _hook_commands(hooks: Json) -> list[str]:
     return [hook.get(key, "") for phase in hooks.values() for hook in phase for key in ("command", "condition")]
 
 
-def _source(top: Section, runner: str, project: Project, commands: list[str], options: Options) -> Json:
+def _source(top: Section, runner: str, project: Project, command: str, hooks: list[str], options: Options) -> Json:
     usual = default_include(runner, project.root)
-    more = [path for path in project.files_named(commands) if not any(is_within(path, name) for name in usual)]
+    # What a hook imports may well be the answers, so only the agent's own imports come along.
+    needed = [*project.files_named([command, *hooks]), *project.imported_by(project.files_named([command]))]
+    more = [path for path in dict.fromkeys(needed) if not any(is_within(path, name) for name in usual)]
     if more:
         top.note("source.include", f"the workspace also gets {', '.join(more)}, which a command names")
     git = None if options.local else git_source(project, options, top)

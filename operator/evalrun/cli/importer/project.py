@@ -60,7 +60,7 @@ class Project:
         for word in (word for command in commands for word in _WORD_WITH_PATH.findall(command)):
             path = Path(os.path.normpath(word))
             if len(word) < 256 and not path.is_absolute() and ".." not in path.parts and (self.root / path).is_file():
-                found += [str(path.parent)] if path.parent.name in _SCRIPT_FOLDERS else self._with_imports(path)
+                found.append(str(path.parent if path.parent.name in _SCRIPT_FOLDERS else path))
         return list(dict.fromkeys(found))
 
     def is_plugin_of(self, skill: str) -> bool:
@@ -68,9 +68,12 @@ class Project:
         name = skill.partition(":")[2]
         return bool(name) and (self.root / ".claude-plugin").is_dir() and (self.root / "skills" / name).is_dir()
 
-    def _with_imports(self, script: Path) -> list[str]:
-        imported = code_digests(self.root / script.parent, script.stem) if script.suffix == ".py" else {}
-        return [str(script), *(str(script.parent / name) for name in imported)]
+    def imported_by(self, files: Iterable[str]) -> list[str]:
+        """The modules beside these Python scripts that they import."""
+        scripts = [Path(file) for file in files if file.endswith(".py")]
+        return [
+            str(each.parent / name) for each in scripts for name in code_digests(self.root / each.parent, each.stem)
+        ]
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from evalrun.api.base import Json, camel_case
-from evalrun.datasets.scalars import Literal, Spelled
+from evalrun.api.scalars import Literal, Spelled
 
 
 @dataclass

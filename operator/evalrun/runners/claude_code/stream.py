@@ -9,7 +9,7 @@ from evalrun.api.reasons import shorten
 from evalrun.providers.usage import inline_cost
 from evalrun.runners.json_lines import as_amount, as_count, as_object, as_objects, as_string
 from evalrun.runners.tab import Call
-from evalrun.runners.transcript import HOOK_RAN, Transcript
+from evalrun.runners.transcript import Transcript
 
 _MADE_UP = "<synthetic>"
 """The model of a message that Claude Code wrote itself, such as an error."""
@@ -112,7 +112,7 @@ class Stream:
         if subtype == "api_retry":
             self.dropped |= event.get("error") == "unknown" and not (event.get("error_status") or self._streaming)
             self.retry, self.waiting, self._streaming = event, False, None
-        self.ran_hooks |= subtype == HOOK_RAN
+        self.ran_hooks |= subtype == "hook_response"
         model = {"model": as_string(event.get("model"))} if subtype == "init" else {}
         self.transcript.note({"type": "system", "subtype": shorten(subtype), **model, **_origin(event)})
 
