@@ -217,3 +217,8 @@ def test_a_nested_value_reaches_the_prompt_as_typed(read):
 def test_annotations_in_a_cases_input_file_are_refused(source):
     with pytest.raises(RunError, match=r"cases/a: the agent would see the annotations in input\.yaml"):
         load(Dataset(path="cases"), source({"cases/a/input.yaml": "{q: 1, annotations: {answer: 2}}"}), 1)
+
+
+@pytest.mark.parametrize("name", ["input.txt", "annotations.yaml"])
+def test_a_value_that_looks_like_a_columns_name_does_not_make_its_row_the_header(read, name):
+    assert [case.input["file"] for case in read("a.csv", f"file,task\n{name},sort\nb,add\n").cases] == [name, "b"]

@@ -206,6 +206,7 @@ async def test_a_judge_sees_plain_line_ends_and_none_of_what_tools_keep_for_them
 
 
 async def test_lost_files_fail_a_check_for_what_is_there_and_pass_none_for_what_is_absent(bench):
-    await bench.seat({"check": "return bool(outputs['files'])"}, {"check": "return not outputs['files']"})
-    assert await bench.values() == [False, True]
-    assert await bench.values(files_lost=True, failure="past the limit") == [False, None]
+    checks = ["return bool(outputs['files'])", "return not outputs['files']", "return not outputs['stdout']"]
+    await bench.seat(*({"check": check} for check in checks))
+    assert await bench.values() == [False, True, True]
+    assert await bench.values(files_lost=True, failure="past the limit") == [False, None, True]

@@ -34,9 +34,17 @@ class _Header:
     def certain(self) -> bool:
         return any(RESERVED.fullmatch(name) and set(name).isdisjoint(_SEPARATORS) for name in self.names)
 
+    @property
+    def annotated(self) -> bool:
+        return any(name.lower().startswith("annotations.") for name in self.names)
+
+    @property
+    def plain(self) -> bool:
+        return all(map(_NAME.fullmatch, self.names))
+
     def follows_title(self, above: list["_Header"]) -> bool:
-        # No value looks like `annotations.answer`, whatever stands above it.
-        if self.certain and any(RESERVED.fullmatch(name) and "." in name for name in self.names):
+        # A title with commas in it may be as wide as the header.
+        if self.annotated and self.plain and not above[0].plain:
             return True
         if any(len(row.names) >= len(self.names) for row in above):
             return False
@@ -45,7 +53,7 @@ class _Header:
         # One column with a stray comma in it must not pass for a title and a header.
         first = above[0]
         set_apart = len(first.cells) > 1 or self.line > above[-1].line + 1 or not _NAME.fullmatch(first.names[0])
-        return set_apart and len(first.names) == 1 and all(map(_NAME.fullmatch, self.names))
+        return set_apart and len(first.names) == 1 and self.plain
 
 
 def _header(head: list[str], separator: str) -> _Header | None:

@@ -18,6 +18,7 @@ from evalrun.judges.base import MODEL_SECONDS, Evidence, all_finished, invalid
 from evalrun.judges.builtin import CodeBuiltin, builtin_of, check_applies
 from evalrun.judges.command import CommandScorer
 from evalrun.judges.identity import identity_of
+from evalrun.judges.lost_files import on_what_was_kept
 from evalrun.judges.names import check_code
 from evalrun.judges.python import PythonJudges, has_python
 from evalrun.judges.scale import check_threshold
@@ -25,7 +26,7 @@ from evalrun.judges.seat import Seat, describe
 from evalrun.providers.client import Clients
 from evalrun.providers.redaction import Redactor
 from evalrun.providers.roles import Roles
-from evalrun.results.records import AgentResult, Verdict
+from evalrun.results.records import Verdict
 from evalrun.runners.sandbox import Sandbox, SidecarLost
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class Panel:
             with suppress(SidecarLost):
                 await _required(self._verifier).empty_tmp()
         verdicts = {
-            judge.name: self._redactor.model(_on_what_was_kept(judge, verdicts[judge.name], evidence.result))
+            judge.name: self._redactor.model(on_what_was_kept(judge, verdicts[judge.name], evidence.result))
             for judge in self._spec.judges
             if judge.name in verdicts
         }
@@ -156,14 +157,6 @@ class Panel:
         kind = PairwiseScorer if judge.pairwise else ModelScorer
         scorer = kind(prompt, prompt.scale, route, self._clients, self._redactor)
         return Seat(judge, scorer, attempts, judge.timeout_seconds or MODEL_SECONDS)
-
-
-def _on_what_was_kept(judge: Judge, verdict: Verdict, result: AgentResult) -> Verdict:
-    """With its files lost, an agent would pass every check that something is absent. Only the worst value stands."""
-    worst = judge.score_range[0] if judge.score_range else 0
-    if not result.files_lost or judge.command or verdict.value in (None, worst):
-        return verdict
-    return Verdict(error=f"no judge saw the agent's files: {result.failure}", rationale=verdict.rationale)
 
 
 def _required(sandbox: Sandbox | None) -> Sandbox:
