@@ -37,6 +37,8 @@ soak: test-tools up ## 50 runs, while pods, the operator and providers fail
 	EVALRUN_SOAK_RUNS=50 $(ON_CLUSTER) pytest -s tests/cluster/test_soak.py
 
 bench: test-tools $(LITELLM) $(INSPECT) up ## Each benchmark beside its floor or peer; BENCH=NAME for one
+	@# An installed program has its bytecode. A few files of the peers never compile, and are never imported.
+	-@$(BIN)/python -m compileall -qq -j0 operator .venv/lib .cache/*/lib
 	PYTHONPATH=$(CURDIR)/hack $(ON_CLUSTER) python -m bench $(BENCH)
 
 generate: .venv/.runtime ## Write the CRDs and the API reference from the models
