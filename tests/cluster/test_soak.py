@@ -66,7 +66,8 @@ class Subject:
         return cls(f"{kind}-{number}", kind, faults, chance.randint(1, TRIALS // 2))
 
     def document(self):
-        execution = {"concurrency": 2, "shards": 2 if self.kind == "sharded" else 1, "maxAttempts": 5}
+        # One call in eight fails, so with fewer attempts some trial of 600 would now and then use them all up.
+        execution = {"concurrency": 2, "shards": 2 if self.kind == "sharded" else 1, "maxAttempts": 8}
         if self.kind == "cli":
             return cli_run(self.name, count=TRIALS, execution=execution, **chaos.paying_agent(self.name))
         run = chat_run(self.name, TRIALS, execution | {"prompt": f"{self.name}/{{text}}"}, budget={"runUSD": 1})
@@ -153,7 +154,7 @@ def test_every_run_ends_with_each_trial_once_and_no_key_left(namespace, standin,
         name, status = subject.name, soak.final[subject.name]
         calls = standin.calls(prompt=f"{name}/case-")
         assert (condition(status)["reason"], status["progress"]) == ("Passed", f"{TRIALS}/{TRIALS}"), (name, status)
-        assert status["judges"][0]["scored"] == TRIALS, (name, status)
+        assert status["judges"][0]["scored"] == TRIALS, f"{name}: {status.get('failures')}"
         assert [row["index"] for row in chaos.stored(namespace, name)] == [*range(TRIALS)], name
         assert [call.prompt for call in calls if call.started > subject.stored_at[chaos.case_of(call)[1]]] == []
         if "totalUSD" in status["cost"]:
