@@ -80,3 +80,8 @@ class FrozenRun(Model):
     plan: FrozenPlan | None = None
     baseline: FinishedRun | None = None
     reuse: FinishedRun | None = None
+
+    @property
+    def opponent(self) -> FinishedRun | None:
+        """The baseline, if its outputs are needed. Scores are in its status, so only a pairwise judge needs them."""
+        return self.baseline if any(judge.pairwise for judge in self.spec.judges) else None

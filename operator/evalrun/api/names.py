@@ -1,8 +1,9 @@
 """The names of a run's children. They follow from the run alone, so nothing has to be listed to find one."""
 
 from hashlib import sha256
+from typing import Self
 
-from evalrun.api.base import Model
+from evalrun.api.base import Json, Model
 
 # With the hash and a pod's index, a name stays within the 63 characters of a host name.
 _STEM_LENGTH = 40
@@ -12,6 +13,11 @@ class RunId(Model):
     namespace: str
     name: str
     uid: str
+
+    @classmethod
+    def of(cls, run: Json) -> Self:
+        metadata = run["metadata"]
+        return cls(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"])
 
     @property
     def child(self) -> str:

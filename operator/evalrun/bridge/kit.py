@@ -130,8 +130,7 @@ async def assemble(
     setup = _setup(frozen, material, roles, stager, panel, agent)
     check_comparable(frozen, setup)
     own = {case.id for case in _own(material, trials, spec)}
-    compared = frozen.baseline if any(judge.pairwise for judge in spec.judges) else None
-    baseline = await EarlierTrials.open(site, "baseline", compared, own) if compared else None
+    baseline = await EarlierTrials.open(site, "baseline", frozen.opponent, own) if frozen.opponent else None
     reuse = await open_lineage(site, frozen.reuse, own) if frozen.reuse else []
 
     for endpoint in filter(None, (spec.endpoints.skill, spec.endpoints.judge)):

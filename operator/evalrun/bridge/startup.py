@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evalrun.api.collector import no_collection
+
 # By default the collector looks after every 700 new objects, so each call in flight is searched again and again.
 _THRESHOLDS = (20_000, 2, 2)
 _CA_BUNDLE = "SSL_CERT_FILE"
@@ -12,20 +14,9 @@ _CA_BUNDLE = "SSL_CERT_FILE"
 
 @contextmanager
 def starting_up() -> Iterator[None]:
-    with _no_collection(), _no_ca_bundle():
+    gc.set_threshold(*_THRESHOLDS)
+    with no_collection(lasting=True), _no_ca_bundle():
         yield
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Imports make many objects and no garbage, so these are searched neither meanwhile, nor later, nor at exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(*_THRESHOLDS)
-        gc.enable()
 
 
 @contextmanager

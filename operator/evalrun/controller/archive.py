@@ -23,11 +23,9 @@ _ARCHIVED = {"metadata": {"labels": {ARCHIVED_LABEL: "true"}}}
 
 def ttl_left(run: Run) -> float | None:
     ttl = run.body.get("spec", {}).get("ttlSecondsAfterFinished")
-    return (
-        None
-        if ttl is None
-        else max(ttl, _SHORTEST_TTL_SECONDS) - clock.seconds_since(run.status.completion_time, run.now)
-    )
+    if ttl is None:
+        return None
+    return max(ttl, _SHORTEST_TTL_SECONDS) - clock.seconds_since(run.status.completion_time, run.now)
 
 
 def leftovers(cache: Cache, key: Key) -> list[tuple[Store[Any], str, str]]:

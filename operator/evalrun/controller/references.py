@@ -118,9 +118,9 @@ async def read_earlier(
 
 
 async def _finished(kube: Kube, body: Json, origins: int) -> FinishedRun:
-    metadata, spec = body["metadata"], body["spec"]
+    spec = body["spec"]
     finished = FinishedRun(
-        id=RunId(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"]),
+        id=RunId.of(body),
         status=RunStatus.model_validate(body["status"]),
         results=Results.model_validate(spec["results"]) if spec.get("results") else None,
     )

@@ -53,7 +53,7 @@ class Run:
         self.body = dict(body)
         self.memory = memory
         self.now = now
-        self.id = RunId(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"])
+        self.id = RunId.of(body)
         self.key: Key = self.id.namespace, self.id.name
         self.status = RunStatus.model_validate(body.get("status", {}))
         self.started_as: str = metadata.get("annotations", {}).get(UID_ANNOTATION, self.id.uid)

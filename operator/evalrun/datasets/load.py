@@ -1,9 +1,7 @@
 """A run's cases, from wherever its dataset is, checked before anything is spent."""
 
-import gc
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any, TextIO, TypeVar
 import orjson
 
 from evalrun.api.case import Case
+from evalrun.api.collector import no_collection
 from evalrun.api.data import Dataset
 from evalrun.api.limits import MAX_TRIALS
 from evalrun.datasets import csv_text, folders, json_text
@@ -43,20 +42,9 @@ def load(dataset: Dataset, root: Path | None, repeats: int = 1) -> Cases:
         path = require(root, dataset.path)
         if path.is_dir():
             return _from_folders(root, path, dataset, repeats)
-        with open_text(path) as file, _no_collection():
+        # Rows hold no cycles, and searching them for some again and again would take a third of the time.
+        with open_text(path) as file, no_collection():
             return _from_rows(_rows(file, Path(dataset.path).suffix.lower()), dataset, repeats)
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Rows hold no cycles, and searching them for some again and again would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _rows(file: TextIO, suffix: str) -> Iterator[Row]:

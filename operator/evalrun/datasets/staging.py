@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -168,9 +169,12 @@ def default_include(runner: str, root: Path) -> list[str]:
 def _empty_submodules(root: Path) -> set[str]:
     listing = find(root, ".gitmodules")
     names = _SUBMODULE_PATH.findall(listing.read_text(errors="replace")) if listing else []
-    found = (Path(os.path.realpath(root / name)) for name in names if "\0" not in name)
-    inside = (folder for folder in found if folder.is_relative_to(root.resolve()))
-    return {str(folder) for folder in inside if folder.is_dir() and not any(folder.iterdir())}
+    empty = set()
+    for name in names:
+        with suppress(BadContent):  # One that leaves the source is never staged.
+            if (folder := find(root, name)) and folder.is_dir() and not any(folder.iterdir()):
+                empty.add(str(folder))
+    return empty
 
 
 def _without(plan: dict[str, Entry], taken: dict[str, Entry]) -> list[Entry]:

@@ -1,14 +1,13 @@
 """What a trial's record amounts to: how it went, and what it cost."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Literal, get_args
 
 import orjson
 
 from evalrun.api.base import Json
+from evalrun.api.collector import no_collection
 from evalrun.api.judges import Threshold
 from evalrun.cli.reading.source import Run
 from evalrun.results.cost import dollars
@@ -21,15 +20,9 @@ STATES: tuple[State, ...] = get_args(State)
 TROUBLED: tuple[State, ...] = ("failed", "unscored")
 
 
-@contextmanager
-def bulk_reading() -> Iterator[None]:
+def bulk_reading() -> AbstractContextManager[None]:
     """Records hold no cycles, and searching them for some would take longer than parsing them."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+    return no_collection(lasting=True)
 
 
 def bar_of(threshold: Threshold | None) -> float | None:

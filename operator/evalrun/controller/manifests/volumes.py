@@ -40,10 +40,10 @@ class Volumes:
         ]
         if spec.results:
             mounts += self._results("storage", spec.results, layout.RESULTS_DIR, layout.STORAGE_SECRET_DIR, own=True)
-        # Scores are in the pages, so only a pairwise judge needs the baseline's outputs.
-        baseline, reuse = blueprint.frozen.baseline, blueprint.frozen.reuse
-        compared = [baseline] if baseline and any(judge.pairwise for judge in spec.judges) else []
-        earlier = {run.id.uid: run.results for run in (*compared, *(reuse.lineage if reuse else ())) if run.results}
+        opponent, reuse = blueprint.frozen.opponent, blueprint.frozen.reuse
+        earlier = {
+            run.id.uid: run.results for run in (opponent, *(reuse.lineage if reuse else ())) if run and run.results
+        }
         for number, (uid, results) in enumerate(earlier.items()):
             path = layout.EARLIER_RESULTS_DIR / uid
             mounts += self._results(f"earlier-{number}", results, path, path, own=False)

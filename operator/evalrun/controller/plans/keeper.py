@@ -72,7 +72,7 @@ class PlanKeeper:
 
     async def provide(self, run: Json, frozen: FrozenRun, status: RunStatus, *, seconds_left: float) -> None:
         """See that the run's Secret holds its keys. Free once it does. Raises RunError or Waiting."""
-        id, plan = _run_id(run), _plan_id(run)
+        id, plan = RunId.of(run), _plan_id(run)
         if not (plan and frozen.plan and frozen.plan.spec.mints_keys):
             return
         if id.uid not in self._provided:
@@ -93,7 +93,7 @@ class PlanKeeper:
         self, run: Json, status: RunStatus, frozen: FrozenRun | None, shards: Collection[Progress], *, final: bool
     ) -> Unsettled | None:
         """Take the next steps towards a run with no key and a settled bill. None when it is there."""
-        id, plan = _run_id(run), _plan_id(run)
+        id, plan = RunId.of(run), _plan_id(run)
         provided = self._provided.pop(id.uid, None)
         if provided or holds(run) or self._live(status):
             if plan and (unsettled := await self._give_back(plan, run, status, frozen, shards)):
@@ -127,7 +127,7 @@ class PlanKeeper:
     async def _give_back(
         self, plan: PlanId, run: Json, status: RunStatus, frozen: FrozenRun | None, shards: Collection[Progress]
     ) -> Unsettled | None:
-        id = _run_id(run)
+        id = RunId.of(run)
         # First, so that a run that has this Secret is known to have keys that work.
         await self._kube.delete(SECRETS, id.namespace, id.child)
         async with self._books.lock(id.uid):
@@ -165,18 +165,13 @@ class PlanKeeper:
 
     async def _store_keys(self, run: Json, status: RunStatus) -> None:
         """The ledger is about to forget them, and a crash must not lose their usage."""
-        id, listed = _run_id(run), [key.to_json() for key in status.keys or ()]
+        id, listed = RunId.of(run), [key.to_json() for key in status.keys or ()]
         patch = {"metadata": {"uid": id.uid}, "status": {"keys": listed}}
         try:
             run.update(await self._kube.patch(RUNS, id.namespace, id.name, patch, "status"))
         except ApiError as error:
             if error.transient:
                 raise
-
-
-def _run_id(run: Json) -> RunId:
-    metadata = run["metadata"]
-    return RunId(namespace=metadata["namespace"], name=metadata["name"], uid=metadata["uid"])
 
 
 def _plan_id(run: Json) -> PlanId | None:
