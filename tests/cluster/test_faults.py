@@ -184,6 +184,7 @@ async def test_an_outage_of_the_bucket_loses_nothing_and_a_new_pod_sits_it_out(n
         for name in holds:
             wait_until(lambda name=name: "trying again" in namespace.logs(name, "bridge"), "a write to fail")
             assert len(stored(namespace, name)) == 2
+        namespace.wait("stays", lambda status: "spec.results cannot be written" in condition(status)["message"])
         server.start()
 
         for name, calls in expected.items():

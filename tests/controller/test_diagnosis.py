@@ -146,3 +146,9 @@ def test_a_job_that_starts_again_says_how_its_last_pod_died():
 def test_a_shard_that_cannot_store_says_so():
     stuck = {0: RUNNING[0].model_copy(update={"note": "the bucket is away"})}
     assert diagnosis.obstacle(JOB, [pod()], stuck, {}, at(1)) == Cause("StorageUnavailable", "the bucket is away")
+
+
+def test_a_pod_that_was_never_scheduled_has_nothing_to_store():
+    refused = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no"}]}
+    working = pod()
+    assert diagnosis.still_storing([working, pod("Pending", status=refused)], {}, at(1)) == [working]

@@ -120,3 +120,9 @@ def test_reused_trials_do_not_make_an_agent_look_cheap():
 def test_a_mean_is_not_paired_with_a_pass_rate():
     compared = compare([entrant("a", [[5], [4]]), entrant("b", [[True], [True]])])
     assert (compared.differences, "so they are not paired" in compared.caveats[0]) == ([], True)
+
+
+def test_a_sum_that_lacks_calls_gives_no_cost_for_a_trial():
+    trials, partial = {"total": 2, "completed": 2}, COST | {"agent": COST["agent"] | {"unpricedRequests": 1}}
+    costs = [entrant("a", [[1], [1]], trials=trials, cost=cost).usd_per_trial for cost in (COST, partial)]
+    assert costs == [0.5, None]

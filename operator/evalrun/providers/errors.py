@@ -43,7 +43,7 @@ _ABOUT_INPUT = re.compile(
 _ABOUT_REQUEST = re.compile(
     r"model_not_found|(unknown|invalid|no such|not a valid) model|model\b.{0,120}(not found|not exist|is invalid)"
     r"|unsupported|not supported|unrecognized|unknown (parameter|field)|not permitted|deprecated"
-    r"|temperature|top_p|max_(completion_)?tokens|effort|\bseed\b|stop_sequences"
+    r"|temperature|top_p|max_(completion_)?tokens|[._]effort|effort parameter|\bseed\b|stop_sequences"
 )
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
